@@ -15,11 +15,22 @@ TOLERANCE = 2e-5
 # Peers promise less than lanewise (plain running sums, float16 arithmetic), and a peer that is
 # left out can only flatter us. So theirs may be this many times as far off.
 PEER_SLACK = 10
+# Fills a plan's `out`: it is not the answer, so an element left unwritten shows.
+UNWRITTEN = 123
 
 # These only choose among their inputs, so any difference is a mistake.
 _EXACT = ("min", "max", "argmin", "argmax", "max_pool", "pad")
 # Elements compared at a time, so that the temporaries stay in cache.
 _CHUNK = 1 << 16
+
+
+class NoAnswerError(Exception):
+    """A contestant gave no right answer."""
+
+
+def require_right(contestant: str, fault: str | None) -> None:
+    if fault:
+        raise NoAnswerError(f"wrong answer from {contestant}: {fault}")
 
 
 class Answer:

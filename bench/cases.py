@@ -39,9 +39,9 @@ class Case:
     steps: tuple[dict[str, Any], ...]
 
 
-def shipped_cases() -> list[Case]:
+def shipped_cases(*, gpu: bool = False) -> list[Case]:
     """The cases that come with lanewise, taken from real models and pipelines."""
-    file = resources.files(__package__) / "cases.jsonl"
+    file = resources.files(__package__) / ("gpu_cases.jsonl" if gpu else "cases.jsonl")
     return _parse_lines(file.read_text(encoding="utf-8"), file.name)
 
 

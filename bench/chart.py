@@ -17,15 +17,17 @@ _BAR_HEIGHT = 0.4
 _INCHES_PER_CASE = 0.32
 
 
-def save_chart(results: Sequence[Result], path: Path, *, title: str) -> None:
-    """Draw each case in which a peer raced. Bars grow from 1x, so that losses point left."""
-    raced = [result for result in results if result.ratios]
+def save_chart(
+    results: Sequence[Result], path: Path, *, title: str, baseline: str | None = None
+) -> None:
+    """Draw each case that has the baseline. Bars grow from 1x, so that losses point left."""
+    raced = [result for result in results if result.ratios_to(baseline)]
     figure = Figure(figsize=(10, 1.8 + _INCHES_PER_CASE * len(raced)), layout="constrained")
     axes = figure.subplots()
     rows = np.arange(len(raced))
 
-    for offset, (mode, summary) in enumerate(summarize(results).items()):
-        ratios = np.array([result.ratios[mode] for result in raced])
+    for offset, (mode, summary) in enumerate(summarize(results, baseline).items()):
+        ratios = np.array([result.ratios_to(baseline)[mode] for result in raced])
         label = f"{mode} (geometric mean {summary.geometric_mean:.2f}x)"
         bars = axes.barh(
             rows + (offset - 0.5) * _BAR_HEIGHT, ratios - 1, _BAR_HEIGHT, left=1, label=label
@@ -33,7 +35,7 @@ def save_chart(results: Sequence[Result], path: Path, *, title: str) -> None:
         axes.bar_label(bars, [f"{ratio:.2f}x" for ratio in ratios], padding=2, fontsize=7)
 
     # A case's name is the user's own text: a pair of dollar signs in it is not a formula.
-    names = [f"{result.case.name} (vs {result.best_peer})" for result in raced]
+    names = [f"{result.case.name} (vs {baseline or result.best_peer})" for result in raced]
     axes.set_yticks(rows, names, parse_math=False, fontsize=9)
     axes.set_ylim(max(len(raced), 1) - 0.4, -0.6)
     axes.set_xscale("log", base=2)
@@ -41,7 +43,7 @@ def save_chart(results: Sequence[Result], path: Path, *, title: str) -> None:
     axes.use_sticky_edges = False
     axes.margins(x=0.08)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlabel("The best peer's time over lanewise's (higher is better)")
+    axes.set_xlabel(f"The {baseline or 'best peer'}'s time over lanewise's (higher is better)")
     figure.suptitle(title, parse_math=False)
     figure.legend(loc="outside lower center", ncols=len(MODES), frameon=False)
     figure.savefig(path, dpi=150)

@@ -8,18 +8,23 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lanewise as lw
+from lanewise.backends.device import find_device
 
 from . import report
 from .cases import OPERATORS, Case, CaseError, read_cases, select_cases, shipped_cases
-from .peers import PEERS, installed_peers, load_peer
+from .peers import COMPILED, EAGER, GPU_PEERS, PEERS, installed_peers, load_peer
 from .random_cases import random_cases
+from .results import FLOOR, Result
+
+if TYPE_CHECKING:
+    from .gpu.arena import Arena
 
 DEFAULT_ROUNDS = 4
 
@@ -49,8 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--single", action="store_true", help="only cases of a single operator")
 
     add = parser.add_argument_group("the race").add_argument
+    add("--device", default="cpu", metavar="ID", help="cpu (the default), opencl, opencl:1, ...")
+    add("--tune", action="store_true", help="on a GPU, configure plans with tune=True")
     add(
-        "--peers", **several, choices=PEERS, metavar="PEER", help="%(choices)s (default: installed)"
+        "--peers",
+        **several,
+        choices=[*PEERS, COMPILED],
+        metavar="PEER",
+        help=f"{', '.join(PEERS)}; on a GPU, {', '.join(GPU_PEERS)} (default: installed)",
     )
     add("--threads", type=_positive, metavar="N", help="for everyone (default: lanewise's count)")
     add(
@@ -73,9 +84,13 @@ def run(args: argparse.Namespace) -> int:
         _check_outputs(args)
         if args.threads:
             lw.set_num_threads(args.threads)
-        if args.overheads:
-            return _report_overheads(args)
-        return _list_cases(args) if args.list else _race_cases(args)
+        if args.list:
+            return _list_cases(args)
+        if _on_gpu(args):
+            return _report_gpu_overheads(args) if args.overheads else _race_gpu_cases(args)
+        if args.tune:
+            raise _UsageError("--tune is for a GPU; add --device opencl")
+        return _report_overheads(args) if args.overheads else _race_cases(args)
     except (_UsageError, CaseError) as error:
         print(f"lanewise bench: {error}", file=sys.stderr)
         return 2
@@ -99,10 +114,42 @@ def _race_cases(args: argparse.Namespace) -> int:
 
     print(report.format_results(results))
     _save_json(args, {**setup, **report.results_document(results)})
+    return _finish(args, results, title=report.format_setup(setup).splitlines()[0])
+
+
+def _race_gpu_cases(args: argparse.Namespace) -> int:
+    from .gpu import report as gpu_report
+    from .gpu.floor import measure_floor
+    from .gpu.race import race
+
+    cases = _chosen_cases(args)
+    arena = _open_arena(args)
+    setup = gpu_report.describe_setup(arena)
+    print(gpu_report.format_setup(setup), flush=True)
+    floor = measure_floor(arena, args.rounds)
+    table = gpu_report.Table(cases)
+    print(gpu_report.format_floor(floor), table.header(), sep="\n\n", flush=True)
+
+    results = []
+    for case in cases:
+        results.append(race(case, arena, floor, args.rounds))
+        # Written as they come, since a driver's fault can take the process with it.
+        print(table.row(results[-1]), flush=True)
+        _save_json(args, {**setup, **gpu_report.results_document(results, floor)})
+
+    print(f"\n{gpu_report.format_summary(results, arena.device)}", flush=True)
+    baseline = None if any(result.peers for result in results) else FLOOR
+    return _finish(args, results, title=gpu_report.title(setup), baseline=baseline)
+
+
+def _finish(
+    args: argparse.Namespace, results: Sequence[Result], title: str, baseline: str | None = None
+) -> int:
+    """Draw the chart, if one is wanted, and return the exit status."""
     if args.chart:
         from .chart import save_chart
 
-        save_chart(results, args.chart, title=report.format_setup(setup).splitlines()[0])
+        save_chart(results, args.chart, title=title, baseline=baseline)
     statuses = {result.status for result in results}
     return 0 if "timed" in statuses and "failed" not in statuses else 1
 
@@ -118,18 +165,49 @@ def _report_overheads(args: argparse.Namespace) -> int:
 
     setup = report.describe_setup({})
     overheads = measure_overheads(args.rounds)
-    rows = [(name, f"{seconds * 1e6:,.2f} us") for name, seconds in overheads.items()]
-    print(report.format_setup(setup), report.format_table(rows, text_columns=1), sep="\n\n")
+    print(report.format_setup(setup), report.format_overheads(overheads), sep="\n\n")
     _save_json(args, {**setup, "overheads": overheads})
     return 0
+
+
+def _report_gpu_overheads(args: argparse.Namespace) -> int:
+    from .gpu import report as gpu_report
+    from .gpu.overheads import measure_overheads, measure_transfer_rates
+
+    arena = _open_arena(args)
+    setup = gpu_report.describe_setup(arena)
+    overheads = measure_overheads(arena, args.rounds)
+    print(gpu_report.format_setup(setup), report.format_overheads(overheads), sep="\n\n")
+    rates = measure_transfer_rates(arena, args.rounds)
+    print(f"\n{gpu_report.format_rates(rates)}")
+    _save_json(args, {**setup, "overheads": overheads, "transfer_rates": rates})
+    return 0
+
+
+def _on_gpu(args: argparse.Namespace) -> bool:
+    return bool(args.device != "cpu")
+
+
+def _open_arena(args: argparse.Namespace) -> Arena:
+    from .gpu.arena import open_arena
+
+    if others := [name for name in args.peers if name not in GPU_PEERS]:
+        raise _UsageError(f"on a GPU the peers are {' and '.join(GPU_PEERS)}, not {others[0]}")
+    if args.peers:
+        _require_installed([EAGER])
+    try:
+        device = find_device(args.device)
+    except (ValueError, RuntimeError) as error:
+        raise _UsageError(str(error)) from None
+    return open_arena(device, args.peers or GPU_PEERS, tune=args.tune)
 
 
 def _chosen_cases(args: argparse.Namespace) -> list[Case]:
     source: Iterable[Case]
     if args.random:
-        source = islice(random_cases(args.seed), args.random * _DRAWS_PER_CASE)
+        source = islice(random_cases(args.seed, gpu=_on_gpu(args)), args.random * _DRAWS_PER_CASE)
     else:
-        source = read_cases(args.cases) if args.cases else shipped_cases()
+        source = read_cases(args.cases) if args.cases else shipped_cases(gpu=_on_gpu(args))
     matching = select_cases(
         source, names=args.name, operators=args.op, dtypes=args.dtype, single=args.single
     )
@@ -139,10 +217,16 @@ def _chosen_cases(args: argparse.Namespace) -> list[Case]:
 
 
 def _chosen_peers(args: argparse.Namespace) -> list[str]:
+    if COMPILED in args.peers:
+        raise _UsageError(f"{COMPILED} races only on a GPU; add --device opencl")
+    _require_installed(args.peers)
+    return args.peers or installed_peers()
+
+
+def _require_installed(peers: Iterable[str]) -> None:
     installed = installed_peers()
-    if missing := [name for name in args.peers if name not in installed]:
+    if missing := [name for name in peers if name not in installed]:
         raise _UsageError(f"the peer {missing[0]} is not installed; {_INSTALL_HINT}")
-    return args.peers or installed
 
 
 def _check_outputs(args: argparse.Namespace) -> None:

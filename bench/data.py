@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -14,16 +15,35 @@ _MEAN = 0.5
 _ACTIVATION_SPREAD = 3.0
 # The largest total aimed for, well inside float16's range.
 _HALF_TOTAL = 1e4
+# Elements that one thread draws at a time.
+_CHUNK = 1 << 20
 
 
 def make_input(first: Operation, rng: np.random.Generator) -> Array:
     """An input for a case, suited to its first operation."""
+    return _draw(first, first.shape, rng)
+
+
+def make_input_in_parallel(first: Operation, rng: np.random.Generator) -> Array:
+    """Like `make_input`, for GPU sizes. The values do not depend on the number of threads."""
+    x = np.empty(math.prod(first.shape), first.dtype)
+    chunks = [x[start : start + _CHUNK] for start in range(0, x.size, _CHUNK)]
+
+    def fill(chunk: Array, stream: np.random.Generator) -> None:
+        chunk[:] = _draw(first, chunk.shape, stream)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, chunks, rng.spawn(len(chunks))))
+    return x.reshape(first.shape)
+
+
+def _draw(first: Operation, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     if first.dtype.kind in "iu":
         limits = np.iinfo(first.dtype)
-        return rng.integers(limits.min, limits.max, first.shape, first.dtype, endpoint=True)
+        return rng.integers(limits.min, limits.max, shape, first.dtype, endpoint=True)
 
     mean, spread = _distribution(first)
-    x = rng.standard_normal(first.shape, np.float32)
+    x = rng.standard_normal(shape, np.float32)
     x *= spread
     x += mean
     if first.op == "activate" and first.activation()[0] == "sqrt":

@@ -130,7 +130,7 @@ class Operation:
         return replace(self, op=op, arguments={"axis": self.axes, "keepdims": True})
 
 
-def bind_steps(case: Case, rng: np.random.Generator) -> list[Operation]:
+def bind_steps(case: Case, rng: np.random.Generator, device: str = "cpu") -> list[Operation]:
     """Trace a case with lanewise to learn each step's input, before any large array is made."""
     operations = []
 
@@ -140,7 +140,7 @@ def bind_steps(case: Case, rng: np.random.Generator) -> list[Operation]:
             x = operations[-1].lanewise_kernel()(x)
         return x
 
-    status = lw.validate(trace, lw.TensorInfo(case.shape, case.dtype))
+    status = lw.validate(trace, lw.TensorInfo(case.shape, case.dtype), device=device)
     if not status:
         raise RefusedError(status.message)
     return operations

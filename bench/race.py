@@ -12,17 +12,14 @@ import numpy as np
 import lanewise as lw
 from lanewise import _native
 
-from .answer import Answer
+from .answer import UNWRITTEN, Answer, NoAnswerError, require_right
 from .cases import Case
 from .data import make_input
-from .operation import Array, Kernel, Operation, RefusedError, bind_steps, chain, outputs
+from .forms import every_form, right_forms
+from .operation import Array, Operation, RefusedError, bind_steps, chain, outputs
 from .peers import Peer
 from .results import PeerTime, Result
 from .timing import Run, fastest, time_rounds
-
-
-class _NoAnswerError(Exception):
-    """A contestant gave no right answer."""
 
 
 def race(case: Case, peers: Mapping[str, Peer], rounds: int) -> Result:
@@ -41,14 +38,14 @@ def race(case: Case, peers: Mapping[str, Peer], rounds: int) -> Result:
 
     try:
         ours = _lanewise_runs(operations, x, answer)
-    except _NoAnswerError as error:
+    except NoAnswerError as error:
         return Result(case, "failed", str(error))
 
     theirs, chosen, left_out = {}, {}, {}
     for name, peer in peers.items():
         try:
             forms = _right_forms(peer, operations, x, answer)
-        except _NoAnswerError as error:
+        except NoAnswerError as error:
             left_out[name] = str(error)
         else:
             chosen[name] = fastest(forms)
@@ -62,47 +59,20 @@ def race(case: Case, peers: Mapping[str, Peer], rounds: int) -> Result:
 def _right_forms(
     peer: Peer, operations: Sequence[Operation], x: Array, answer: Answer
 ) -> dict[str, Run]:
-    """Each way that a peer has of doing the operations and that gives the right answer."""
-    runs = {}
-    reason = "not supported"
-    for choice in product(*(_forms(peer, operation).items() for operation in operations)):
-        names, kernels = zip(*choice, strict=True)
-        try:
-            run = peer.prepare(chain(kernels), x)
-            fault = answer.fault(run(), peer=True)
-        except Exception as error:  # Each library has its own types for "not supported".
-            reason = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
-            continue
-        if fault:
-            reason = f"wrong answer: {fault}"
-        else:
-            runs[" + ".join(names)] = run
-    if not runs:
-        raise _NoAnswerError(reason)
-    return runs
-
-
-def _forms(peer: Peer, operation: Operation) -> dict[str, Kernel]:
-    forms: dict[str, Kernel] = {}
-    for same in (operation, operation.as_reduction()):
-        if same and same.op in peer.FORMS:
-            forms |= peer.FORMS[same.op](same)
-    return forms
+    forms = every_form(peer.FORMS, operations)
+    return dict(right_forms(forms, partial(peer.prepare, x=x), partial(answer.fault, peer=True)))
 
 
 def _lanewise_runs(operations: Sequence[Operation], x: Array, answer: Answer) -> dict[str, Run]:
     function = chain([operation.lanewise_kernel() for operation in operations])
     result = function(x)
-    if fault := answer.fault(result):
-        raise _NoAnswerError(f"wrong answer from the direct call: {fault}")
+    require_right("the direct call", answer.fault(result))
 
     plan = lw.configure(function, x)
-    # Filled with a value that is not the answer, so that an element left unwritten shows.
-    buffers = tuple(np.full_like(array, 123) for array in outputs(result))
+    buffers = tuple(np.full_like(array, UNWRITTEN) for array in outputs(result))
     out: Any = buffers if isinstance(result, tuple) else buffers[0]
     plan.run(x, out=out)
-    if fault := answer.fault(out):
-        raise _NoAnswerError(f"wrong answer from the plan: {fault}")
+    require_right("the plan", answer.fault(out))
 
     return {
         "plan": lambda: plan.run(x, out=out),

@@ -14,6 +14,11 @@ from .cases import ARG_REDUCTIONS, POOLS, REDUCTIONS, Case
 
 # Ranges of input bytes, with their weights: from call overhead, through the caches, to memory.
 _SIZES = {(1e3, 2e5): 3, (2e5, 3e7): 16, (3e7, 1e8): 1}
+# A GPU's: a few bound by the launch, some that fit its cache, and most bound by its memory.
+_GPU_SIZES = {(6.4e4, 1e6): 2, (1e6, 3e7): 4, (3e7, 5e8): 14}
+# A GPU is fed batches of ordinary items, none with more elements than a 1080p colour frame.
+_GPU_BATCHES = (8, 16, 32, 64)
+_LARGEST_ITEM = 1080 * 1920 * 3
 _HALF_SHARE = 0.15
 
 _WIDTHS = (64, 96, 100, 128, 256, 300, 384, 512, 768, 1000, 1024, 1536, 4096)
@@ -37,17 +42,24 @@ _Shape = tuple[int, ...]
 _Draw = tuple[str, _Shape, dict[str, Any]]
 
 
-def random_cases(seed: int) -> Iterator[Case]:
+def random_cases(seed: int, *, gpu: bool = False) -> Iterator[Case]:
     """An endless stream of single-operator cases, the same for the same seed."""
     rng = Random(seed)
+    sizes = _GPU_SIZES if gpu else _SIZES
     for number in count(1):
         dtype = "float16" if rng.random() < _HALF_SHARE else "float32"
-        low, high = rng.choices(list(_SIZES), list(_SIZES.values()))[0]
+        low, high = rng.choices(list(sizes), list(sizes.values()))[0]
         elements = int(low * (high / low) ** rng.random()) // np.dtype(dtype).itemsize
         family = rng.choices(list(_FAMILIES), list(_FAMILIES.values()))[0]
-        kind, shape, step = family(rng, elements)
+        kind, shape, step = _in_batches(family, rng, elements) if gpu else family(rng, elements)
         name = f"{number}: {step['op']} of {kind} {'x'.join(map(str, shape))}"
         yield Case(name if dtype == "float32" else f"{name}, half", dtype, shape, (step,))
+
+
+def _in_batches(family: Callable[[Random, int], _Draw], rng: Random, elements: int) -> _Draw:
+    """A smaller draw from a family, grown to `elements` along its first axis."""
+    kind, shape, step = family(rng, min(elements // rng.choice(_GPU_BATCHES), _LARGEST_ITEM))
+    return "images" if kind == "an image" else kind, _batched(elements, *shape[1:]), step
 
 
 def _fitting(rng: Random, extents: Sequence[int], limit: float) -> int:

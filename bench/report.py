@@ -50,12 +50,28 @@ def format_results(results: Sequence[Result]) -> str:
     rows = [_row(result) for result in results if result.status == "timed"]
     sections = [
         format_table([_HEADER, *rows], text_columns=2) if rows else "",
-        _section("Peers left out", _left_out(results)),
-        _section("Skipped", _reasons(results, "skipped")),
-        _section("FAILED", _reasons(results, "failed")),
-        _section("The best peer's time over lanewise's", _summary_lines(results)),
+        *omissions(results),
+        section("The best peer's time over lanewise's", summary_lines(results)),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def omissions(results: Sequence[Result]) -> list[str]:
+    """Sections, some perhaps empty, on what was not timed and why."""
+    return [
+        section("Peers left out", _left_out(results)),
+        section("Skipped", _reasons(results, "skipped")),
+        section("FAILED", _reasons(results, "failed")),
+    ]
+
+
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:,.1f}"
+
+
+def format_overheads(overheads: Mapping[str, float]) -> str:
+    rows = [(name, f"{seconds * 1e6:,.2f} us") for name, seconds in overheads.items()]
+    return format_table(rows, text_columns=1)
 
 
 def format_table(rows: Collection[Sequence[str]], *, text_columns: int) -> str:
@@ -81,9 +97,6 @@ def results_document(results: Sequence[Result]) -> dict[str, Any]:
 
 
 def _row(result: Result) -> list[str]:
-    def microseconds(seconds: float) -> str:
-        return f"{seconds * 1e6:,.1f}"
-
     best = result.best_peer
     return [
         result.case.name,
@@ -95,7 +108,7 @@ def _row(result: Result) -> list[str]:
     ]
 
 
-def _section(title: str, lines: Sequence[str]) -> str:
+def section(title: str, lines: Sequence[str]) -> str:
     return "\n".join([f"{title}:", *lines]) if lines else ""
 
 
@@ -115,11 +128,11 @@ def _reasons(results: Sequence[Result], status: str) -> list[str]:
     return [f"  {r.case.name}: {r.reason}" for r in results if r.status == status]
 
 
-def _summary_lines(results: Sequence[Result]) -> list[str]:
+def summary_lines(results: Sequence[Result], baseline: str | None = None) -> list[str]:
     return [
         f"  {mode}: geometric mean {summary.geometric_mean:.2f}x over {summary.cases} cases; "
         f"worst {summary.worst_ratio:.2f}x ({summary.worst_case})"
-        for mode, summary in summarize(results).items()
+        for mode, summary in summarize(results, baseline).items()
     ]
 
 

@@ -11,6 +11,7 @@ from .cases import Case
 
 # lanewise is timed twice: through `plan.run(x, out=y)`, and through direct calls.
 MODES = ("plan", "call")
+FLOOR = "floor"
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,17 @@ class Result:
     @property
     def ratios(self) -> dict[str, float]:
         """The best peer's time over ours in each mode; empty if no peer raced."""
-        if self.best_peer is None:
+        return self.ratios_to(None)
+
+    def ratios_to(self, baseline: str | None) -> dict[str, float]:
+        """The same for any baseline: a peer's name, "floor", or None for the best peer."""
+        if baseline == FLOOR and self.seconds:
+            theirs = self.seconds[FLOOR]
+        elif (peer := baseline or self.best_peer) in self.peers:
+            theirs = self.peers[peer].seconds
+        else:
             return {}
-        return {mode: self.peers[self.best_peer].seconds / self.seconds[mode] for mode in MODES}
+        return {mode: theirs / self.seconds[mode] for mode in MODES}
 
 
 @dataclass(frozen=True)
@@ -52,12 +61,12 @@ class Summary:
     worst_case: str
 
 
-def summarize(results: Sequence[Result]) -> dict[str, Summary]:
-    """A summary for each mode, over the cases in which a peer raced; empty if there are none."""
-    raced = [result for result in results if result.ratios]
+def summarize(results: Sequence[Result], baseline: str | None = None) -> dict[str, Summary]:
+    """A summary for each mode, over the cases that have the baseline; empty if none has."""
+    raced = [result for result in results if result.ratios_to(baseline)]
 
     def summary(mode: str) -> Summary:
-        ratios = [result.ratios[mode] for result in raced]
+        ratios = [result.ratios_to(baseline)[mode] for result in raced]
         worst = min(ratios)
         worst_case = raced[ratios.index(worst)].case.name
         return Summary(len(raced), statistics.geometric_mean(ratios), worst, worst_case)

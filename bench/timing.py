@@ -6,8 +6,11 @@ import statistics
 import time
 import timeit
 from collections.abc import Callable, Mapping
+from functools import partial
 
 Run = Callable[[], object]
+# Times one contestant once, and returns its seconds per call.
+Turn = Callable[[], float]
 
 # Thread pools spin for a while after their last job; the next contestant waits that out.
 PAUSE_SECONDS = 0.030
@@ -22,8 +25,13 @@ CLOSE_RATIO = 1.5
 
 
 def time_turn(run: Run) -> float:
-    """Pause, warm up, and return the median seconds per call over one turn."""
+    """One turn on the CPU, which starts with a pause."""
     time.sleep(PAUSE_SECONDS)
+    return median_call(run)
+
+
+def median_call(run: Run) -> float:
+    """Warm up, and return the median seconds per call over one turn."""
     timer = timeit.Timer(run)
     warm_up = timer.timeit(1)
     if warm_up > SLOW_SECONDS:
@@ -39,10 +47,15 @@ def time_turn(run: Run) -> float:
     return statistics.median(samples)
 
 
-def time_rounds(contestants: Mapping[str, Run], rounds: int) -> dict[str, float]:
+def best_turns(contestants: Mapping[str, Turn], rounds: int) -> dict[str, float]:
     """Each contestant's best turn. Turns interleave, so a drifting machine slows all alike."""
-    turns = [{name: time_turn(run) for name, run in contestants.items()} for _ in range(rounds)]
+    turns = [{name: turn() for name, turn in contestants.items()} for _ in range(rounds)]
     return {name: min(turn[name] for turn in turns) for name in contestants}
+
+
+def time_rounds(contestants: Mapping[str, Run], rounds: int) -> dict[str, float]:
+    """Each contestant's best turn on the CPU."""
+    return best_turns({name: partial(time_turn, run) for name, run in contestants.items()}, rounds)
 
 
 def fastest(runs: Mapping[str, Run]) -> str:

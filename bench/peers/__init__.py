@@ -22,6 +22,9 @@ PEERS = {
     "opencv": ("cv2",),
 }
 
+# The peers on a GPU: PyTorch as it runs by default, and compiled.
+EAGER, COMPILED = GPU_PEERS = ("torch", "torch.compile")
+
 # The ways that a peer has of doing one operation, by name. The fastest right one races.
 Forms = dict[str, Kernel]
 FormTable = Mapping[str, Callable[[Operation], Forms]]

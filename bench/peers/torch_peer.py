@@ -1,4 +1,7 @@
-"""PyTorch: no gradients, channels-last views, and activations in place."""
+"""PyTorch: no gradients, channels-last views, and activations in place.
+
+Constants are made with `torch.as_tensor`, so forms built under `with torch.device(...)` run there.
+"""
 
 from __future__ import annotations
 
@@ -115,12 +118,12 @@ def _activation(o: Operation, *, inplace: bool) -> Kernel:
 
 def _batch_norm(o: Operation) -> Forms:
     activate = _activation(o, inplace=True)
-    mean, var, gamma, beta = (torch.from_numpy(o[name]) for name in STATISTICS)
-    scale, shift = (torch.from_numpy(vector.astype(o.dtype)) for vector in o.folded())
+    mean, var, gamma, beta = (torch.as_tensor(o[name]) for name in STATISTICS)
+    scale, shift = (torch.as_tensor(vector.astype(o.dtype)) for vector in o.folded())
     axis, epsilon = o.channel_axis, o["epsilon"]
 
     def native(x: Tensor) -> Any:
-        return activate(torch.batch_norm(x, gamma, beta, mean, var, False, 0.0, epsilon, False))
+        return activate(torch.batch_norm(x, gamma, beta, mean, var, False, 0.0, epsilon, True))
 
     return {
         "batch_norm": native
@@ -158,7 +161,7 @@ def _channels_first_pool(o: Operation) -> Kernel:
     border = [side for w in reversed(windows) for side in (w.before, reach(w))]
     if is_max:
         return lambda x: pool(functional.pad(x, border, value=-math.inf))
-    scale = torch.from_numpy(reciprocal_divisor(o)) * math.prod(w.size for w in windows)
+    scale = torch.as_tensor(reciprocal_divisor(o)) * math.prod(w.size for w in windows)
     if scale.ndim:
         scale = scale.permute(channels_first(o).order)
     return lambda x: pool(functional.pad(x, border)).mul_(scale)
