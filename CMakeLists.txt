@@ -31,11 +31,12 @@ if(LANEWISE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-file(GLOB shared_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp cpp/forms/*.cpp cpp/runtime/*.cpp)
+file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS
+     cpp/bindings/*.cpp cpp/forms/*.cpp cpp/gpu/*.cpp cpp/runtime/*.cpp)
 file(GLOB target_sources CONFIGURE_DEPENDS cpp/targets/*.cpp)
 
 pybind11_add_module(_native ${shared_sources})
-target_link_libraries(_native PRIVATE Threads::Threads)
+target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS _native DESTINATION lanewise)
 
 # Compiles the kernels over cpp/simd/<name>.h, with the compiler flags that follow the name.

@@ -1,19 +1,29 @@
-"""Fixtures: CPU targets, thread counts, seeded data and child interpreters."""
+"""Fixtures: targets, thread counts, seeded data and child interpreters."""
 
 import os
 import subprocess
 import sys
 import textwrap
 import zlib
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise import _native
-from lanewise.dispatch import select_target
+from lanewise import _native, dispatch
+from lanewise.backends.cpu.target import current as current_cpu_target
+from lanewise.backends.device import find_gpu
+from lanewise.backends.gpu.compile import Compiler, for_arrays
+from lanewise.dispatch import CACHE, select_target
 
 pytest.register_assert_rewrite("arrays", "calls")
+
+OPENCL = "opencl"
+# The tests build hundreds of kernels and run each briefly. PoCL takes seconds to optimize one, and
+# would build it again for its group size.
+QUICK_POCL = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
 
 HOW_TO_TEST = {
     "neon": "apt-get install g++-aarch64-linux-gnu qemu-user, then make test-arm",
@@ -25,16 +35,34 @@ HOW_TO_TEST = {
 def pytest_addoption(parser):
     parser.addoption(
         "--targets",
-        default=os.environ.get("LANEWISE_CPU_TARGET") or ",".join(_native.cpu_targets()),
+        default=os.environ.get("LANEWISE_CPU_TARGET") or ",".join([*_native.cpu_targets(), OPENCL]),
         type=lambda names: names.split(","),
-        help="the CPU targets to test; one that this CPU cannot run fails (default: all it can)",
+        help="CPU targets, or opencl; a named CPU target that is missing fails (default: all)",
     )
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+def pytest_configure(config):
+    for name, value in QUICK_POCL.items():
+        os.environ.setdefault(name, value)
+    # Kept from run to run, and apart from the user's own kernels and tunings.
+    os.environ["LANEWISE_CACHE_DIR"] = str(config.rootpath / "build" / "test-cache")
 
 
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         metafunc.parametrize("target", metafunc.config.getoption("targets"), indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        if "target" in item.fixturenames and item.callspec.params["target"] == OPENCL:
+            if item.get_closest_marker("vast"):
+                return any(device.kind == "gpu" for device in lw.devices())
+            return not item.get_closest_marker("cpu_only")
+        return "opencl" not in item.fixturenames or OPENCL in config.getoption("targets")
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -53,10 +81,34 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 @pytest.fixture
-def target(request):
-    """Run the test once on each CPU target."""
+def opencl():
+    """The id of the best OpenCL device."""
+    try:
+        return find_gpu("tests", OPENCL).id
+    except RuntimeError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def target(request, monkeypatch):
+    """Run the test once on each CPU target, and once on OpenCL.
+
+    There, calls on NumPy arrays make the round trip that a plan for the device makes.
+    """
     previous = lw.cpu_target()
-    select_target(request.param)
+    if request.param == OPENCL:
+        gpu = find_gpu("tests", request.getfixturevalue("opencl"))
+
+        def compile_graph(graph, strides, out_strides, _target):
+            compiled = Compiler(graph, gpu).compile(strides)
+            executable = for_arrays(compiled, strides, out_strides, current_cpu_target())
+            return SimpleNamespace(executable=executable)
+
+        monkeypatch.setattr(dispatch, "compile_graph", compile_graph)
+        monkeypatch.setattr(lw, "configure", partial(lw.configure, device=gpu.id))
+        CACHE.clear()
+    else:
+        select_target(request.param)
     yield request.param
     select_target(previous)
 

@@ -11,12 +11,13 @@ import lanewise as lw
 from lanewise.cli import main
 
 
+@pytest.mark.cpu_only
 def test_info_names_the_target_threads_and_devices(capsys, target):
     assert main(["info"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[1].startswith(f"CPU target: {target} ")
     assert lines[2].split() == ["Threads:", str(lw.get_num_threads())]
-    assert lines[3].split()[:2] == ["Devices:", "cpu"]
+    assert [line.split()[0] for line in lines[3:5]] == ["Devices:", "cpu"]
 
 
 def test_a_missing_command_is_a_usage_error(capsys):

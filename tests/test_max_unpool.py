@@ -47,6 +47,7 @@ def test_duplicates_resolve_alike_across_threads(rng):
     ("bad", "index_dtype"),
     [(-1, "int32"), (12, "int32"), (-1, "int64"), (12, "int64"), (2**32, "int64")],
 )
+@pytest.mark.cpu_only
 def test_an_index_outside_the_plane_is_refused_before_anything_is_written(bad, index_dtype):
     for batch in (1, 5000):
         indices = np.zeros((batch, 2, 2, 2), index_dtype)
@@ -57,6 +58,7 @@ def test_an_index_outside_the_plane_is_refused_before_anything_is_written(bad, i
         assert is_poison(out)
 
 
+@pytest.mark.cpu_only
 def test_a_bad_index_leaves_the_earlier_outputs_of_a_plan_untouched():
     def both(x, indices):
         return lw.activate(x, "relu"), lw.max_unpool(x, indices, (4,))

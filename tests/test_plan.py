@@ -189,8 +189,7 @@ def test_a_tensor_info_refuses_a_negative_extent():
         lw.TensorInfo((2, -1), "float32")
 
 
-def test_the_cpu_is_the_only_device(rng):
-    assert [device.id for device in lw.devices()] == ["cpu"]
+def test_the_cpu_can_be_named(rng):
     x = normal(rng, SHAPE)
     assert_close(lw.configure(stem, INFO, device="cpu").run(x), stem(x, reference))
 

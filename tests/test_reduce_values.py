@@ -169,6 +169,7 @@ def test_an_index_is_exact_beyond_the_integers_of_float32():
 
 
 @pytest.mark.large
+@pytest.mark.vast
 def test_counts_offsets_and_strides_pass_32_bits():
     # Zero pages that are only read take no memory.
     x = np.zeros(2**31 + 9, np.float16)

@@ -8,7 +8,7 @@ from calls import Call, assert_within, batch_norm_call, bits
 import lanewise as lw
 from lanewise.backends.cpu.loops import STREAMING_BYTES
 
-pytestmark = pytest.mark.usefixtures("target", "four_threads")
+pytestmark = [pytest.mark.usefixtures("target", "four_threads"), pytest.mark.cpu_only]
 
 
 def check_by(kernel, call, x):

@@ -7,6 +7,8 @@ import lanewise as lw
 from lanewise import _native
 from lanewise.dispatch import CACHE, select_target
 
+pytestmark = pytest.mark.cpu_only
+
 
 def test_targets_are_listed_best_first_down_to_the_portable_one():
     listed = list(_native.cpu_targets())

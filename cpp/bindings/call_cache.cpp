@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "bindings/tensor.h"
+
 namespace lanewise {
 namespace {
 
@@ -44,7 +46,7 @@ class Signature {
     if (pinned_) pinned_->push_back(py::reinterpret_borrow<py::object>(object));
   }
 
-  // An array, None, or a tuple of those. Their contents are no part of a signature.
+  // An array, a tensor, None, or a tuple of those. Their contents are no part of a signature.
   bool add_arrays(py::handle arrays, bool nested = false) {
     add_identity(py::type::handle_of(arrays));
     if (arrays.is_none()) return true;
@@ -53,7 +55,8 @@ class Signature {
       return std::ranges::all_of(items_of(arrays),
                                  [&](py::handle a) { return add_arrays(a, true); });
     }
-    if (!py::isinstance<py::array>(arrays)) return false;
+    if (!py::isinstance<py::array>(arrays))
+      return is_resident(arrays) && add_value(layout_of(arrays), 0);
     const py::array array = as_array(arrays);
     add(array.ndim() << 24 | array.dtype().num() << 8 | array.dtype().byteorder());
     add(array.shape(), array.ndim());
@@ -98,6 +101,15 @@ class Signature {
   std::vector<py::object>* pinned_;
 };
 
+// Whether the inputs that are not None are all arrays, or all tensors on GPUs.
+bool are_alike(py::handle inputs) {
+  const auto all = [&](auto is_kind) {
+    return std::ranges::all_of(items_of(inputs),
+                               [&](py::handle x) { return x.is_none() || is_kind(x); });
+  };
+  return all([](py::handle x) { return py::isinstance<py::array>(x); }) || all(is_resident);
+}
+
 }  // namespace
 
 std::shared_ptr<const Executable> CallCache::find(py::handle operation, py::handle out,
@@ -128,15 +140,10 @@ std::shared_ptr<const Executable> CallCache::find(py::handle operation, py::hand
 py::object CallCache::call(py::handle operation, py::handle out, py::handle inputs,
                            py::handle parameters) {
   if (!PyTuple_Check(inputs.ptr())) throw py::type_error("inputs must be a tuple");
-  for (const py::handle input : items_of(inputs)) {
-    if (!input.is_none() && !py::isinstance<py::array>(input)) {
-      return divert_(operation, out, inputs, parameters);
-    }
-  }
-  const auto executable = find(operation, out, inputs, parameters);
-  if (out.is_none() || executable->can_write(inputs, out)) return executable->run(inputs, out);
-  executable->assign(out, call(operation, py::none(), inputs, parameters));
-  return py::reinterpret_borrow<py::object>(out);
+  if (!are_alike(inputs)) return divert_(operation, out, inputs, parameters);
+  return find(operation, out, inputs, parameters)->call(inputs, out, [&] {
+    return call(operation, py::none(), inputs, parameters);
+  });
 }
 
 void CallCache::clear() {

@@ -14,7 +14,8 @@ namespace lanewise {
 class CallCache {
  public:
   // Both functions take the arguments of call(). `compile` checks them and returns an Executable.
-  // `divert` takes over a call whose inputs are not all arrays or None.
+  // `divert` takes over a call whose inputs, apart from None, are neither all arrays nor all
+  // tensors on GPUs.
   CallCache(py::object compile, py::object divert, std::size_t capacity)
       : compile_(std::move(compile)), divert_(std::move(divert)), capacity_(capacity) {}
 

@@ -76,6 +76,4 @@ LANEWISE_FROM_TUPLE(WindowAxis, Index, Index, Index, Index, Index, Index, Index,
 LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lanewise::Direction,
                     lanewise::Nest, lanewise::Nest, Index, Index);
 
-#undef LANEWISE_FROM_TUPLE
-
 }  // namespace pybind11::detail

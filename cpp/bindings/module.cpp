@@ -1,7 +1,9 @@
 // lanewise._native. Its interface is written out in python/lanewise/_native.pyi.
 #include <pybind11/stl.h>
 
+#include "bindings/array_executable.h"
 #include "bindings/call_cache.h"
+#include "bindings/gpu.h"
 #include "bindings/steps.h"
 #include "runtime/floor.h"
 #include "runtime/thread_pool.h"
@@ -12,21 +14,22 @@ namespace {
 using Extents = std::vector<py::ssize_t>;
 using ResultFields = std::tuple<py::dtype, Extents, Extents, std::vector<int>>;
 
-std::shared_ptr<Executable> make_executable(std::string name, std::vector<StepPtr> steps,
-                                            const std::vector<ResultFields>& results,
-                                            std::vector<py::array> constants, Index workspace_bytes,
-                                            std::optional<std::shared_ptr<Workspace>> kept,
-                                            bool returns_tuple, bool releases_gil,
-                                            bool may_refuse_late) {
+std::shared_ptr<ArrayExecutable> make_executable(std::string name, std::vector<StepPtr> steps,
+                                                 const std::vector<ResultFields>& results,
+                                                 std::vector<py::array> constants,
+                                                 Index workspace_bytes,
+                                                 std::optional<std::shared_ptr<Workspace>> kept,
+                                                 bool returns_tuple, bool releases_gil,
+                                                 bool may_refuse_late) {
   std::vector<ResultSpec> specs;
   for (const auto& [dtype, shape, strides, may_replace] : results) {
     specs.push_back({dtype, shape, strides, may_replace});
   }
-  return std::make_shared<Executable>(
-      std::move(name),
+  return std::make_shared<ArrayExecutable>(
+      std::move(name), returns_tuple,
       std::make_unique<Program>(std::move(steps), workspace_bytes, kept.value_or(nullptr)),
       std::move(specs), std::move(constants),
-      Executable::Options{returns_tuple, releases_gil, may_refuse_late});
+      ArrayExecutable::Options{releases_gil, may_refuse_late});
 }
 
 using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
@@ -43,8 +46,11 @@ void measure_floor(const Bytes& source, Bytes& sink, bool threaded, bool streami
 PYBIND11_MODULE(_native, module) {
   bind_steps(module);
   py::class_<Workspace, std::shared_ptr<Workspace>>(module, "Workspace").def(py::init<>());
-  py::class_<Executable, std::shared_ptr<Executable>>(module, "Executable")
+  py::class_<Executable, std::shared_ptr<Executable>>(module, "Executable");
+  py::class_<ArrayExecutable, Executable, std::shared_ptr<ArrayExecutable>>(module,
+                                                                            "ArrayExecutable")
       .def(py::init(&make_executable));
+  bind_gpu(module);
   py::class_<CallCache>(module, "CallCache")
       .def(py::init<py::object, py::object, std::size_t>())
       .def("call", &CallCache::call)

@@ -8,22 +8,22 @@ template <class Signature>
 class FunctionRef;
 
 // Borrows a callable for the length of a call. Unlike std::function it never allocates.
-template <class... Arguments>
-class FunctionRef<void(Arguments...)> {
+template <class Result, class... Arguments>
+class FunctionRef<Result(Arguments...)> {
  public:
   template <class F>
   FunctionRef(const F& f)
-      : object_(&f), call_([](const void* object, Arguments... arguments) {
-          (*static_cast<const F*>(object))(std::forward<Arguments>(arguments)...);
+      : object_(&f), call_([](const void* object, Arguments... arguments) -> Result {
+          return (*static_cast<const F*>(object))(std::forward<Arguments>(arguments)...);
         }) {}
 
-  void operator()(Arguments... arguments) const {
-    call_(object_, std::forward<Arguments>(arguments)...);
+  Result operator()(Arguments... arguments) const {
+    return call_(object_, std::forward<Arguments>(arguments)...);
   }
 
  private:
   const void* object_;
-  void (*call_)(const void*, Arguments...);
+  Result (*call_)(const void*, Arguments...);
 };
 
 }  // namespace lanewise

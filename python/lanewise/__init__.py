@@ -1,8 +1,8 @@
-"""Fast reductions, normalization and pooling for NumPy arrays, on NEON and x86."""
+"""Fast reductions, normalization and pooling for NumPy arrays, on NEON, x86 and OpenCL."""
 
 from lanewise.backends.cpu.target import cpu_target
 from lanewise.backends.cpu.threads import get_num_threads, set_num_threads
-from lanewise.backends.device import Device, devices
+from lanewise.backends.device import Device, devices, synchronize
 from lanewise.graph.activation import Activation
 from lanewise.graph.node import Placeholder, TensorInfo
 from lanewise.ops.activate import activate
@@ -11,6 +11,7 @@ from lanewise.ops.normalize import batch_norm, l2_normalize
 from lanewise.ops.pool import avg_pool, l2_pool, max_pool, max_unpool
 from lanewise.ops.reduce import argmax, argmin, max, mean, min, prod, std, sum, sum_squares, var
 from lanewise.plan import Plan, Status, configure, validate
+from lanewise.tensor import Tensor, to_device
 
 __version__ = "0.1.0"
 
@@ -20,6 +21,7 @@ __all__ = [
     "Placeholder",
     "Plan",
     "Status",
+    "Tensor",
     "TensorInfo",
     "activate",
     "argmax",
@@ -43,6 +45,8 @@ __all__ = [
     "std",
     "sum",
     "sum_squares",
+    "synchronize",
+    "to_device",
     "validate",
     "var",
 ]

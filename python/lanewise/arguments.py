@@ -123,3 +123,12 @@ def require_unmasked(name: str, array: Any) -> None:
         raise TypeError(
             f"{name} is a masked array, and its mask would be dropped; pass .filled(value) or .data"
         )
+
+
+def to_array(name: str, value: Any) -> Array:
+    require_unmasked(f"{name}: an input", value)
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        error.args = (f"{name}: an input is not an array: {error}",)
+        raise

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import lanewise as lw
 from lanewise import _native
+from lanewise.backends.gpu import cache, opencl
 from lanewise.bench import command as bench
 
 
@@ -15,7 +16,15 @@ def _info(_arguments: argparse.Namespace) -> int:
     print(f"lanewise {lw.__version__} on {platform.system()} {platform.machine()}")
     print(f"CPU target: {lw.cpu_target()} (available: {', '.join(_native.cpu_targets())})")
     print(f"Threads:    {lw.get_num_threads()}")
-    print("Devices:    " + ", ".join(f"{device.id} ({device.name})" for device in lw.devices()))
+    print("Devices:")
+    cpu, *others = lw.devices()
+    print(f"  {cpu.id} ({cpu.name})")
+    for device in others:
+        print(
+            f"  {device.id} ({device.name}): {device.kind}, {device.compute_units} compute units, "
+            f"{device.memory / 2**30:.1f} GiB, driver {device.driver}"
+        )
+    print(f"Kernel cache: {cache.folder()}" if others else f"  {opencl.why_none()}")
     return 0
 
 

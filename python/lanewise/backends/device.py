@@ -1,26 +1,68 @@
-"""The devices that a plan can run on."""
+"""The devices that work can run on."""
 
 from __future__ import annotations
 
+import os
+import re
 from typing import NamedTuple
 
 from lanewise.backends.cpu.target import cpu_target
 from lanewise.backends.cpu.threads import get_num_threads
+from lanewise.backends.gpu import opencl
+from lanewise.backends.gpu.device import Gpu
+
+CPU = "cpu"
 
 
 class Device(NamedTuple):
     id: str
     name: str
     compute_units: int
+    kind: str  # "cpu", "gpu" or "accelerator". OpenCL can run on any of them.
+    memory: int  # In bytes, as is the next.
+    max_allocation: int
+    max_group: int
+    driver: str
+
+
+def _describe(gpu: Gpu | None) -> Device:
+    if gpu:
+        return Device(gpu.id, *[getattr(gpu.properties, field) for field in Device._fields[1:]])
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    name = f"CPU with {cpu_target()} kernels"
+    return Device(CPU, name, get_num_threads(), CPU, memory, memory, 1, "")
 
 
 def devices() -> list[Device]:
-    """Every device that `configure` accepts."""
-    return [Device("cpu", f"CPU with {cpu_target()} kernels", get_num_threads())]
+    """The CPU, and then the OpenCL devices from the best down. This loads their drivers."""
+    return [_describe(gpu) for gpu in (None, *opencl.gpus())]
 
 
-def find_device(name: str | None) -> Device:
-    known = {device.id: device for device in devices()}
-    if name is not None and name not in known:
-        raise ValueError(f"configure: there is no device {name!r}; choose from {', '.join(known)}")
-    return known[name or "cpu"]
+def find_gpu(caller: str, device: str | Device) -> Gpu | None:
+    """None is the CPU."""
+    name = device.id if isinstance(device, Device) else device
+    if not isinstance(name, str):
+        raise TypeError(f"{caller}: device must be a name such as 'opencl', not {name!r}")
+    if name == CPU:
+        return None
+    if not re.fullmatch(r"opencl(:\d+)?", name):
+        raise ValueError(
+            f"{caller}: there is no device {name!r}; choose from cpu, opencl and opencl:<number>"
+        )
+    if not (gpus := opencl.gpus()):
+        raise RuntimeError(f"{caller}: {opencl.why_none()}")
+    for gpu in gpus:
+        if name in ("opencl", gpu.id):
+            return gpu
+    known = ", ".join([CPU, *[gpu.id for gpu in gpus]])
+    raise ValueError(f"{caller}: there is no device {name!r}; choose from {known}")
+
+
+def find_device(device: str | Device) -> Device:
+    return _describe(find_gpu("device", device))
+
+
+def synchronize(device: str | Device) -> None:
+    """Waits until the device has done all the work that it has been given."""
+    if gpu := find_gpu("synchronize", device):
+        gpu.native.finish()

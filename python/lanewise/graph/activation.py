@@ -71,6 +71,14 @@ class Activation(_Fields):
                 return low, high
         return None
 
+    @property
+    def kernel(self) -> tuple[str, float, float]:
+        """The name of the kernel that computes it, and that kernel's two parameters."""
+        if bounds := self.bounds:
+            return "clip", *bounds
+        a, b, *_ = *self.values, 0.0, 0.0
+        return self.name, a, b
+
     def __repr__(self) -> str:
         parameters = "".join(f", {key}={value!r}" for key, value in self.parameters.items())
         return f"Activation({self.name!r}{parameters})"

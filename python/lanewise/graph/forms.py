@@ -55,6 +55,11 @@ class Reduce(NamedTuple):
     root: bool = False
 
 
+def span(size: int, dilation: int) -> int:
+    """The cells from a window's first tap to its last."""
+    return (size - 1) * dilation + 1
+
+
 class WindowAxis(NamedTuple):
     axis: int
     size: int
@@ -65,7 +70,7 @@ class WindowAxis(NamedTuple):
 
     @property
     def span(self) -> int:
-        return (self.size - 1) * self.dilation + 1
+        return span(self.size, self.dilation)
 
     def covers(self, extent: int) -> bool:
         """Whether the only window is the whole axis."""

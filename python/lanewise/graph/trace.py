@@ -50,7 +50,7 @@ def graph_of(name: str, inputs: Sequence[Placeholder | None], returned: Any) -> 
 
 def _copy_of(name: str, value: Any) -> Placeholder:
     """Gives a result of its own to an input, a constant, or a value that is returned twice."""
-    if isinstance(value, np.ndarray | np.generic):
+    if not isinstance(value, Placeholder) and hasattr(value, "__array__"):
         require_unmasked(f"{name}: a result", value)
         value = np.array(value)
     elif not isinstance(value, Placeholder):

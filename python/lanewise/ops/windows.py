@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lanewise.arguments import Shape, choice, integer, is_sequence
+from lanewise.graph import forms
 from lanewise.graph.forms import WindowAxis
 
 PerAxis = int | Sequence[int]
@@ -83,7 +84,7 @@ def lay_windows(
     for axis, taps, step, gap, pads in zip(
         axes, sizes, steps, dilations, _paddings(padding, count), strict=True
     ):
-        extent, span = shape[axis], (taps - 1) * gap + 1
+        extent, span = shape[axis], forms.span(taps, gap)
         if extent == 0:
             raise ValueError(f"x of shape {shape} has nothing to pool along axis {axis}")
         if isinstance(size, str) and (gap != 1 or pads not in ((0, 0), None)):

@@ -1,20 +1,32 @@
-"""Places a program's intermediates in one workspace, reusing the space of those that are dead."""
+"""A program's own memory: its constants, and one workspace whose dead space is reused."""
 
 from __future__ import annotations
 
+from lanewise.arguments import Array, DType, Shape
+from lanewise.backends.views import Operand, View
+
 CACHE_LINE = 64
+WORKSPACE = 0  # Its slot. The inputs, the results and the constants follow.
 
 
 class Arena:
-    __slots__ = ("_ends", "size")
+    __slots__ = ("_ends", "_first_constant", "constants", "size")
 
-    def __init__(self) -> None:
+    def __init__(self, first_constant: int) -> None:
         self.size = 0
+        self.constants: list[Array] = []
+        self._first_constant = first_constant
         self._ends: dict[int, int] = {}  # Of the live blocks, by their offsets.
 
-    def take(self, nbytes: int) -> int:
-        """The offset of the first gap that fits."""
-        nbytes = (nbytes // CACHE_LINE + 1) * CACHE_LINE
+    def constant(self, array: Array) -> View:
+        slot = self._first_constant + len(self.constants)
+        self.constants.append(array)
+        return View((slot, 0, array.dtype), array.shape, array.strides)
+
+    def take(self, shape: Shape, dtype: DType, strides: Shape) -> View:
+        """Places a dense array in the first gap that fits."""
+        view = View((WORKSPACE, 0, dtype), shape, strides)
+        nbytes = (view.nbytes // CACHE_LINE + 1) * CACHE_LINE
         offset = 0
         for start, end in sorted(self._ends.items()):
             if start - offset >= nbytes:
@@ -22,7 +34,8 @@ class Arena:
             offset = end
         self._ends[offset] = offset + nbytes
         self.size = max(self.size, offset + nbytes)
-        return offset
+        view.operand = view.moved(offset)
+        return view
 
-    def release(self, offset: int) -> None:
-        del self._ends[offset]
+    def release(self, operand: Operand) -> None:
+        del self._ends[operand[1]]

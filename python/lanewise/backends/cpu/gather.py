@@ -17,7 +17,7 @@ from lanewise.backends.cpu.loops import (
     tile_length,
     tiled,
 )
-from lanewise.backends.cpu.views import View
+from lanewise.backends.views import View
 from lanewise.graph import forms
 
 _BORDERS = {name.lower(): border for name, border in Border.__members__.items()}

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lanewise import _native
+from lanewise.backends.views import ceil_div
 
 # An extent, and byte strides through the input, the output and a third thing that the form chooses.
 Loop = tuple[int, int, int, int]
@@ -58,10 +59,6 @@ def collapse(loops: Iterable[Loop]) -> list[Loop]:
 
 def pop(loops: list[Loop]) -> Loop:
     return loops.pop() if loops else UNIT
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
 
 
 def tile_length(extent: int, limit: int, multiple: int = 1) -> int:

@@ -22,7 +22,7 @@ from lanewise.backends.cpu.loops import (
     tile_length,
     tiled,
 )
-from lanewise.backends.cpu.views import View
+from lanewise.backends.views import View
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 
@@ -36,14 +36,6 @@ TRANSPOSED_COLUMNS = 32
 EXPONENTIAL_WORK = 3
 _EXPONENTIALS = frozenset(("elu", "gelu", "sigmoid", "silu", "softplus", "tanh"))
 _OPS = {name.lower(): op for name, op in MapOp.__members__.items()}
-
-
-def _kernel_of(activation: Activation) -> tuple[str, float, float]:
-    """The name of the kernel that computes an activation, and its two parameters."""
-    if bounds := activation.bounds:
-        return "clip", *bounds
-    a, b, *_ = *activation.values, 0.0, 0.0
-    return activation.name, a, b
 
 
 def schedule_map(
@@ -98,14 +90,14 @@ def copy(target: Target, form: forms.Copy, x: View, y: View) -> list[Step]:
 
 
 def activate(target: Target, form: forms.Activate, x: View, y: View) -> list[Step]:
-    name, a, b = _kernel_of(form.activation)
+    name, a, b = form.activation.kernel
     stages = [(_OPS[name], y.dtype, a, b)]
     return schedule_map(target, form.activation.name, x, y, stages, _weight(form.activation))
 
 
 def affine(target: Target, form: forms.Affine, x: View, table: View, y: View) -> list[Step]:
     axis, activation = form
-    name, a, b = _kernel_of(activation)
+    name, a, b = activation.kernel
     if both := _OPS.get("affine_" + name):
         stages = [(both, y.dtype, a, b)]
     else:

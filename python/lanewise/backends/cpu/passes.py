@@ -16,7 +16,7 @@ from lanewise.backends.cpu.loops import (
 )
 from lanewise.backends.cpu.planes import Planes
 from lanewise.backends.cpu.reduce import FOLDS
-from lanewise.backends.cpu.views import View
+from lanewise.backends.views import View
 from lanewise.graph import forms
 
 # Floats in a tile's scratch rows. Smaller tiles would suit L1 better, but cost more to set up.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.backends.cpu.loops import EXTENT, UNIT, Loop, X, collapse, pop
-from lanewise.backends.cpu.views import View
+from lanewise.backends.views import View
 from lanewise.graph import forms
 
 # A tap costs about as much as moving this many bytes within the cache, and more with its index.
@@ -31,7 +31,7 @@ class Axis(NamedTuple):
 
     def inputs(self, outputs: int) -> int:
         """The elements, real or not, that this many adjacent windows cover."""
-        return (outputs - 1) * self.step + (self.size - 1) * self.dilation + 1
+        return (outputs - 1) * self.step + forms.span(self.size, self.dilation)
 
     def unpadded(self, outputs: int) -> bool:
         return not self.before and self.inputs(outputs) <= self.extent

@@ -22,7 +22,6 @@ from lanewise.backends.cpu.loops import (
     Nest,
     Step,
     X,
-    ceil_div,
     collapse,
     count_tiles,
     pop,
@@ -31,7 +30,7 @@ from lanewise.backends.cpu.loops import (
     tile_length,
     tiled,
 )
-from lanewise.backends.cpu.views import Operand, View
+from lanewise.backends.views import Operand, View, ceil_div
 from lanewise.graph import forms
 
 FOLDS = {name.lower(): fold for name, fold in _native.Fold.__members__.items()}

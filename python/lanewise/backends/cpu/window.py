@@ -18,7 +18,7 @@ from lanewise.backends.cpu.loops import (
 from lanewise.backends.cpu.passes import in_passes, is_flat
 from lanewise.backends.cpu.planes import Planes, find_planes
 from lanewise.backends.cpu.reduce import FOLDS, schedule_reduction
-from lanewise.backends.cpu.views import View
+from lanewise.backends.views import View
 from lanewise.graph import forms
 
 # The input under a tile of strips. It shares L1 with the next tile, which is being fetched.

@@ -4,11 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Reversible
+from typing import NamedTuple
 
-from lanewise.arguments import DType, Shape
+import numpy as np
+
+from lanewise.arguments import Array, DType, Shape
 
 # A program's slot, a byte offset into it, and the type of the elements there.
 Operand = tuple[int, int, DType]
+
+
+class Layout(NamedTuple):
+    """All that a schedule depends on in a tensor."""
+
+    device: str
+    shape: Shape
+    dtype: DType
+    strides: Shape
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
 
 
 class View:
@@ -26,6 +42,11 @@ class View:
         slot, start, dtype = self.operand
         return slot, start + offset, dtype
 
+    def lies_like(self, strides: Shape) -> bool:
+        """Whether these strides would put every element in the same place."""
+        pairs = zip(self.shape, self.strides, strides, strict=True)
+        return not self.nbytes or all([a == b or n == 1 for n, a, b in pairs])
+
     def order(self) -> list[int]:
         """The axes from the outermost in memory to the innermost. Broadcast axes stay put."""
         shape, strides = self.shape, self.strides
@@ -42,3 +63,15 @@ def dense_strides(shape: Shape, dtype: DType, order: Reversible[int]) -> Shape:
         strides[axis] = stride
         stride *= shape[axis] or 1
     return tuple(strides)
+
+
+def order_of(array: Array) -> list[int]:
+    return View((0, 0, array.dtype), array.shape, array.strides).order()
+
+
+def dense_copy(array: Array) -> tuple[Array, Shape]:
+    """The elements in the order of memory, and their strides there. A dense array is not copied."""
+    order = order_of(array)
+    return np.asarray(array.transpose(order), order="C"), dense_strides(
+        array.shape, array.dtype, order
+    )

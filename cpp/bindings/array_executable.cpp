@@ -1,9 +1,9 @@
-#include "bindings/executable.h"
+#include "bindings/array_executable.h"
 
 #include <algorithm>
-#include <chrono>
 #include <optional>
-#include <thread>
+
+#include "bindings/gil.h"
 
 namespace lanewise {
 namespace {
@@ -36,25 +36,6 @@ bool overlap(const py::array& a, const py::array& b) {
           py::module_::import("numpy").attr("may_share_memory")(a, b, kMaxWork).cast<bool>());
 }
 
-class GilRelease {
- public:
-  GilRelease() : state_(PyEval_SaveThread()) {}
-  GilRelease(const GilRelease&) = delete;
-
-  // Before 3.14, Python ends a daemon thread that wants the GIL back during shutdown by unwinding
-  // its stack. That would abort the process here, so the thread waits for the end instead.
-  ~GilRelease() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      while (true) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  }
-
- private:
-  PyThreadState* state_;
-};
-
 Byte* address_of(const py::array& array) {
   return static_cast<Byte*>(const_cast<void*>(array.data()));
 }
@@ -80,11 +61,7 @@ py::object scalar_of(const py::array& array) {
 
 }  // namespace
 
-py::handle Executable::result_in(py::handle results, std::size_t i) const {
-  return options_.returns_tuple ? items_of(results)[i] : results;
-}
-
-bool Executable::can_write(py::handle inputs, py::handle out) const {
+bool ArrayExecutable::can_write(py::handle inputs, py::handle out) const {
   bool direct = !options_.may_refuse_late;
   for (std::size_t i = 0; i < results_.size(); ++i) {
     const py::array y = as_array(result_in(out, i));
@@ -93,9 +70,7 @@ bool Executable::can_write(py::handle inputs, py::handle out) const {
     }
 
     for (std::size_t j = 0; j < i; ++j) {
-      if (overlap(y, as_array(result_in(out, j)))) {
-        throw py::value_error(name_ + ": two arrays of out share memory; give each result its own");
-      }
+      if (overlap(y, as_array(result_in(out, j)))) refuse_shared_out();
     }
     int number = 0;
     for (const py::handle input : items_of(inputs)) {
@@ -109,7 +84,7 @@ bool Executable::can_write(py::handle inputs, py::handle out) const {
   return direct;
 }
 
-py::object Executable::run(py::handle inputs, py::handle out) const {
+py::object ArrayExecutable::run(py::handle inputs, py::handle out) const {
   const std::size_t count = 1 + items_of(inputs).size() + results_.size() + constants_.size();
   const Scratch memory(static_cast<Index>(count * sizeof(Byte*)));
   Byte** slot = memory.as<Byte*>() + 1;
@@ -117,18 +92,10 @@ py::object Executable::run(py::handle inputs, py::handle out) const {
     *slot++ = input.is_none() ? nullptr : address_of(as_array(input));
   }
   auto results = py::reinterpret_borrow<py::object>(out);
-  const auto put = [&](std::size_t i, py::object result) {
-    if (!options_.returns_tuple) {
-      results = std::move(result);
-    } else if (PyTuple_SetItem(results.ptr(), static_cast<py::ssize_t>(i),
-                               result.release().ptr())) {
-      throw py::error_already_set();
-    }
-  };
-  if (out.is_none() && options_.returns_tuple) results = py::tuple(results_.size());
+  if (out.is_none() && returns_tuple_) results = py::tuple(results_.size());
   for (std::size_t i = 0; i < results_.size(); ++i) {
     const ResultSpec& spec = results_[i];
-    if (out.is_none()) put(i, allocate(spec));
+    if (out.is_none()) set_result(results, i, allocate(spec));
     *slot++ = address_of(as_array(result_in(results, i)));
   }
   for (const py::array& constant : constants_) *slot++ = address_of(constant);
@@ -140,15 +107,20 @@ py::object Executable::run(py::handle inputs, py::handle out) const {
   }
 
   for (std::size_t i = 0; out.is_none() && i < results_.size(); ++i) {
-    if (results_[i].shape.empty()) put(i, scalar_of(as_array(result_in(results, i))));
+    if (results_[i].shape.empty())
+      set_result(results, i, scalar_of(as_array(result_in(results, i))));
   }
   return results;
 }
 
-void Executable::assign(py::handle out, py::handle results) const {
+py::object ArrayExecutable::call(py::handle inputs, py::handle out,
+                                 FunctionRef<py::object()> without_out) const {
+  if (out.is_none() || can_write(inputs, out)) return run(inputs, out);
+  const py::object results = without_out();
   for (std::size_t i = 0; i < results_.size(); ++i) {
     result_in(out, i)[py::ellipsis()] = result_in(results, i);
   }
+  return py::reinterpret_borrow<py::object>(out);
 }
 
 }  // namespace lanewise

@@ -1,0 +1,34 @@
+#include "bindings/tensor.h"
+
+namespace lanewise {
+namespace {
+
+// Set once at import, and never released.
+py::handle tensor_type, buffer_type, data_name, layout_name;
+
+}  // namespace
+
+void register_tensor(py::type type) {
+  tensor_type = type.release();
+  buffer_type = py::type::handle_of<gpu::Buffer>();
+  data_name = PyUnicode_InternFromString("_data");
+  layout_name = PyUnicode_InternFromString("_layout");
+  if (!data_name || !layout_name) throw py::error_already_set();
+}
+
+bool is_resident(py::handle object) {
+  return py::type::handle_of(object).is(tensor_type) &&
+         py::type::handle_of(py::getattr(object, data_name)).is(buffer_type);
+}
+
+gpu::BufferPtr buffer_of(py::handle tensor) {
+  return py::getattr(tensor, data_name).cast<gpu::BufferPtr>();
+}
+
+py::object layout_of(py::handle tensor) { return py::getattr(tensor, layout_name); }
+
+py::object make_tensor(gpu::BufferPtr buffer, py::handle layout) {
+  return tensor_type(std::move(buffer), layout);
+}
+
+}  // namespace lanewise

@@ -1,0 +1,69 @@
+// What a GPU API must provide. A device does its work in the order that it was given, so memory may
+// be handed to new work as soon as the old has been submitted. Any thread may call any function.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "common/types.h"
+
+namespace lanewise::gpu {
+
+// Leaves the device usable. Every other failure is a plain std::runtime_error.
+struct OutOfMemory : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+struct Properties {
+  std::string name, vendor, driver;
+  std::string kind;  // "gpu", "accelerator" or "cpu"
+  Index compute_units, memory, max_allocation, max_group, local_memory;
+  bool shares_memory;     // With the CPU.
+  int nvidia_generation;  // The major compute capability, or 0.
+};
+
+// An API's handle to an allocation.
+enum class Memory : std::uintptr_t {};
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  // May be less than the device's, if the kernel takes many registers.
+  virtual Index max_group() const = 0;
+  // What Device::load takes. Empty if the driver has none to give.
+  virtual std::string binary() const = 0;
+};
+
+// A kernel's arguments are its buffers and then its values.
+struct Launch {
+  std::shared_ptr<Kernel> kernel;
+  std::vector<int> slots;
+  std::vector<std::string> values;  // The bytes of each.
+  Index groups, group;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual const Properties& properties() const = 0;
+
+  virtual Memory allocate(Index bytes) = 0;
+  virtual void release(Memory memory) noexcept = 0;
+  // Returns once `source` may change, which can be before the bytes arrive.
+  virtual void write(Memory target, std::span<const Byte> source) = 0;
+  virtual void read(Memory source, std::span<Byte> target) = 0;
+  virtual void copy(Memory source, Memory target, Index bytes) = 0;
+
+  virtual std::shared_ptr<Kernel> compile(const std::string& source,
+                                          const std::string& options) = 0;
+  virtual std::shared_ptr<Kernel> load(const std::string& binary, const std::string& options) = 0;
+
+  // Starts the launches, with no other thread's between them, and does not wait.
+  virtual void submit(std::span<const Launch> launches, std::span<const Memory> slots) = 0;
+  virtual void finish() = 0;
+};
+
+}  // namespace lanewise::gpu

@@ -1,0 +1,61 @@
+#include "gpu/opencl/driver.h"
+
+#include <dlfcn.h>
+
+#include "gpu/device.h"
+#include "gpu/fork.h"
+
+namespace lanewise::gpu::cl {
+namespace {
+
+std::string name_of(Int code) {
+  switch (code) {
+#define LANEWISE_CASE(name, value) \
+  case value:                      \
+    return "CL_" #name;
+    LANEWISE_CL_ERRORS(LANEWISE_CASE)
+#undef LANEWISE_CASE
+  }
+  return "error " + std::to_string(code);
+}
+
+template <class Signature>
+void resolve(void* library, const std::string& path, Function<Signature>& function) {
+  function.unchecked = reinterpret_cast<Signature*>(dlsym(library, function.name));
+  if (!function.unchecked) {
+    throw std::runtime_error(path + " has no " + function.name + ", so it is not OpenCL 1.2");
+  }
+}
+
+}  // namespace
+
+void fail(const char* function, Int code, const std::string& detail) {
+  const std::string cause = std::string(function) + " failed with " + name_of(code) + detail;
+  if (code == MEM_OBJECT_ALLOCATION_FAILURE) {
+    throw OutOfMemory("the device is out of memory: " + cause);
+  }
+  if (code == OUT_OF_HOST_MEMORY) throw OutOfMemory("the driver is out of memory: " + cause);
+  throw std::runtime_error("OpenCL: " + cause);
+}
+
+Driver::Driver(const std::string& path) {
+  refuse_if_forked();
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) throw std::runtime_error(dlerror());
+  watch_for_forks();
+#define LANEWISE_RESOLVE(name, ...) resolve(library, path, name);
+  LANEWISE_CL_FUNCTIONS(LANEWISE_RESOLVE)
+#undef LANEWISE_RESOLVE
+}
+
+bool Driver::may_release() noexcept { return !is_forked(); }
+
+void Driver::note_release(Int code) const noexcept {
+  if (code) failed_release_ = code;
+}
+
+void Driver::report_failed_release() const {
+  if (const Int code = failed_release_.exchange(0)) fail("an earlier release", code);
+}
+
+}  // namespace lanewise::gpu::cl

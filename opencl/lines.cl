@@ -1,0 +1,164 @@
+// Folds the lines along the middle axis of x, seen as (outer, length, inner). This is the first
+// half of a kernel: it leaves a State for each line, and reduce.cl or normalize.cl goes on.
+//
+// A group takes a tile of lines, and one segment of their length. Its items stand in `columns`, and
+// the `slices` items of a column share its lines, step by step. An item has LANES lines:
+//   1: the lines are dense rows, and a step is an aligned quad. The elements at either end that
+//      make up no whole quad are its edges.
+//   4: a step is an element of each line. If `are_adjacent`, they are one load.
+// Where there are several segments or axes, their States are kept, and the same kernel folds those.
+//
+// With WINDOWS, the lines are windows along the middle axis, and `outer` counts them too.
+
+#define EACH_LANE UNROLL for (int l = 0; l < LANES; ++l)
+#define EACH_HELD UNROLL for (int k = 0; k < DEPTH; ++k)
+
+// What a launch reads.
+#define ELEMENTS 0
+#define STATES 1
+#define TOTALS 2  // Nothing to fold: an earlier launch left one State for each line.
+
+// Loads the item's next DEPTH steps, all before any is used, so that they are in flight together.
+#if LANES == 1
+#define Step uint4
+#define HOLD(from) \
+  EACH_HELD if (from + k * slices < end_step) held[k] = load_quad(x, from + k * slices);
+#else
+#define Step float4
+#define HOLD(from)                                                                     \
+  if (are_adjacent != 0) {                                                             \
+    EACH_HELD if (from + k * slices < end_step) {                                      \
+      held[k] = load4(x, (starts[0] >> 2) + (from + k * slices) * (inner >> 2));       \
+    }                                                                                  \
+  } else {                                                                             \
+    EACH_HELD if (from + k * slices < end_step) {                                      \
+      Index at = (from + k * slices) * inner;                                          \
+      held[k] = make_float4(load1(x, starts[0] + at), load1(x, starts[1] + at),        \
+                            load1(x, starts[2] + at), load1(x, starts[3] + at));       \
+    }                                                                                  \
+  }
+#endif
+
+// `pitch` is `inner`, or more if no tile may reach into the next outer index. Items that are side
+// by side should read side by side, so `slices_are_adjacent` says which of the two varies faster,
+// and `fastest` is its count. `weight` turns a position in a line into a part of an index.
+// `window` is (size, step, before, extent), and a window's divisor counts the cells in `counted`.
+KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
+       VALUE(int, source) VALUE(int, keeps_states)
+       VALUE(Index, outer) VALUE(Index, length) VALUE(Index, inner) VALUE(Divisor, pitch)
+       VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Index, segment_length)
+       VALUE(Index, columns) VALUE(Index, slices) VALUE(Index, first_span)
+       VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent) VALUE(int, are_adjacent)
+       VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
+       VALUE(float, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
+       VALUE(float4, floors),
+       SHARED(State, partial, LANES * GROUP)) {
+  Index item = item_id();
+  Index slow = divide(item, fastest);
+  Index fast = item - slow * fastest.x;
+  Index slice = slices_are_adjacent != 0 ? fast : slow;
+  Index column = slices_are_adjacent != 0 ? slow : fast;
+  Index slice_gap = slices_are_adjacent != 0 ? 1 : columns;  // In items.
+  Index segment = divide(group_id(), tiles);
+  Index first_line = (group_id() - segment * tiles.x) * (LANES * columns);
+
+  // Each line's outer and inner index. A lane past the end reads the first lane's line again.
+  bool is_real[LANES];
+  Index outers[LANES], inners[LANES], starts[LANES];
+  State states[LANES];
+  EACH_LANE {
+    Index line = first_line + (are_adjacent != 0 ? LANES * column + l : column + l * columns);
+    outers[l] = divide(line, pitch);
+    inners[l] = line - outers[l] * pitch.x;
+    is_real[l] = outers[l] < outer && inners[l] < inner && slice < slices;
+    starts[l] = is_real[l] ? outers[l] * length * inner + inners[l] : l == 0 ? 0 : starts[0];
+    states[l] = nothing();
+  }
+  Index first = segment * segment_length;
+  Index end = is_real[0] ? least(first + segment_length, length) : first;
+
+#if WINDOWS
+  Index plane = divide(outers[0], windows);
+  Index window_start = (outers[0] - plane * windows.x) * window.y - window.z;
+  if (source == ELEMENTS && is_real[0]) {
+    Index real_start = most(window_start, 0);
+    end = most(first, least(end, least(window_start + window.x, window.w) - real_start));
+    EACH_LANE starts[l] += (plane * window.w + real_start - outers[0] * length) * inner;
+  }
+#endif
+
+#if LANES == 1
+  Index head = starts[0] + first;
+  Index head_edges = least(end - first, -head & (QUAD_ELEMENTS - 1));
+  Index edges = head_edges + ((end - first - head_edges) & (QUAD_ELEMENTS - 1));
+  Index body = end - first - edges;
+  Index first_step = (head + head_edges) / QUAD_ELEMENTS + slice;
+  Index end_step = (head + head_edges + body) / QUAD_ELEMENTS;
+#define EDGE(i) (head + i + (i < head_edges ? 0 : body))
+#else
+  Index first_step = first + slice;
+  Index end_step = end;
+#endif
+
+  Step held[DEPTH];
+  Index next = first_step;
+  if (source == STATES) {
+    for (Index at = first + slice; at < end; at += slices) {
+      EACH_LANE {
+        State state = load_state(earlier, starts[l] + at * inner);
+        states[l] = merge(states[l], moved(state, 1, at * weight));
+      }
+    }
+  } else if (source == ELEMENTS) {
+    for (; next < end_step; next += DEPTH * slices) {
+      HOLD(next)
+#if LANES == 1
+      EACH_HELD if (next + k * slices < end_step) {
+        UNROLL for (int part = 0; part < PARTS; ++part) {
+          Index position = (next + k * slices) * QUAD_ELEMENTS + 4 * part - starts[0];
+          states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));
+        }
+      }
+#else
+      UNROLL for (int k = 0; k < DEPTH; k += 4) {
+        Index position = next + k * slices;
+        if (position + 3 * slices < end_step) {
+          EACH_LANE {
+            float4 v = make_float4(lane(held[k], l), lane(held[k + 1], l), lane(held[k + 2], l),
+                                   lane(held[k + 3], l));
+            states[l] = then(states[l], fold4(v, position, slices));
+          }
+        } else {
+          UNROLL for (int j = 0; j < 3; ++j) {
+            if (position + j * slices >= end_step) break;
+            EACH_LANE {
+              states[l] = then(states[l], leaf(lane(held[k + j], l), position + j * slices));
+            }
+          }
+        }
+      }
+#endif
+    }
+#if LANES == 1
+    for (Index i = slice; i < edges; i += slices) {
+      states[0] = merge(states[0], leaf(load1(x, EDGE(i)), EDGE(i) - starts[0]));
+    }
+#endif
+    EACH_LANE states[l] = moved(states[l], weight, 0);
+  }
+
+  // A tree brings each column's total to its first slice. No place is written twice, so one barrier
+  // serves each level.
+  for (Index span = first_span; span > 0; span >>= 1) {
+    if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l];
+    sync();
+    if (slice < span && slice + span < slices) {
+      EACH_LANE states[l] = merge(states[l], partial[l * GROUP + item + span * slice_gap]);
+    }
+  }
+
+  if (keeps_states != 0) {
+    EACH_LANE if (slice == 0 && is_real[l]) {
+      store_state(y, (outers[l] * segments + segment) * inner + inners[l], states[l]);
+    }
+  }

@@ -1,0 +1,91 @@
+// OpenCL C 1.2's spelling of the dialect that the other files are written in. They keep to what
+// GLSL ES 3.10 has too: no pointers, casts, overloads or implicit conversions.
+//
+// A program is its defines, a prelude, common.cl, the files of one kernel, and a closing brace.
+// Every program defines GROUP, the items in a work group, and LONG_INDEX.
+
+// A signature is a list of buffers and values with INPUT0 first, and then a list of shared arrays.
+#define KERNEL(parameters, arrays) \
+  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(parameters) { arrays
+#ifdef MAY_RUN_IN_PLACE
+#define INPUT0(name) global const uint* name
+#else
+#define INPUT0(name) global const uint* restrict name
+#endif
+#define INPUT1(name) , global const uint* restrict name
+#define OUTPUT0(name) , global uint* name
+#define OUTPUT1(name) , global uint* name
+#define VALUE(type, name) , type name
+#define SHARED(type, name, count) local type name[count];
+#define NO_ARRAYS
+
+#define STRUCT(name, fields) typedef struct { fields } name;
+#define UNROLL _Pragma("unroll")
+
+#define group_id() to_index(get_group_id(0))
+#define item_id() to_index(get_local_id(0))
+#define sync() barrier(CLK_LOCAL_MEM_FENCE)
+
+#define to_float(v) ((float)(v))
+#define to_int(v) ((int)(v))
+#define to_uint(v) ((uint)(v))
+#define to_index(v) ((Index)(v))
+#define make_float2 (float2)
+#define make_float4 (float4)
+#define make_uint2 (uint2)
+#define make_uint4 (uint4)
+
+// Buffers are read and written by 2, 4, 8 or 16 bytes, and `i` counts in those units.
+#define load_short(buffer, i) to_uint(((global const ushort*)(buffer))[i])
+#define load_word(buffer, i) ((buffer)[i])
+#define load_pair(buffer, i) (((global const uint2*)(buffer))[i])
+#define load_quad(buffer, i) (((global const uint4*)(buffer))[i])
+#define store_short(buffer, i, v) (((global ushort*)(buffer))[i] = (ushort)(v))
+#define store_word(buffer, i, v) ((buffer)[i] = (v))
+#define store_pair(buffer, i, v) (((global uint2*)(buffer))[i] = (v))
+#define store_quad(buffer, i, v) (((global uint4*)(buffer))[i] = (v))
+#define raise_word(buffer, i, v) atomic_max((buffer) + (i), v)
+
+// An Index counts elements. In memory it is an int64, as two words.
+#if LONG_INDEX
+typedef long Index;
+typedef long4 Index4;
+typedef ulong Unsigned;
+#define words_of(i) as_uint2(i)
+#define index_of(words) as_long(words)
+#else
+typedef int Index;
+typedef int4 Index4;
+typedef uint Unsigned;
+#define words_of(i) make_uint2(to_uint(i), 0u)
+#define index_of(words) ((words).y == 0u ? to_int((words).x) : -1)
+#endif
+#define load_indices(buffer, i) (((global const Index4*)(buffer))[i])
+#define to_unsigned(i) ((Unsigned)(i))
+#define high_product(a, b) mul_hi(to_unsigned(a), to_unsigned(b))
+
+#define is_nan(v) ((v) != (v))
+
+// These need no cl_khr_fp16. Packing rounds to the nearest even.
+float2 unpack_halves(uint word) { return vload_half2(0, (const half*)&word); }
+
+uint pack_halves(float2 v) {
+  uint word;
+  vstore_half2_rte(v, 0, (half*)&word);
+  return word;
+}
+
+// From Ampere on, one instruction does the work of the three in common.cl.
+#if NVIDIA_GENERATION >= 8
+#define HAS_NAN_EXTREMES
+
+float max_or_nan(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+float min_or_nan(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif

@@ -1,0 +1,31 @@
+  // The second half of a kernel, after lines.cl: stores each line's result.
+
+  if (keeps_states != 0 || slice != 0 || !is_real[0]) return;
+#if WINDOWS
+  float count = to_float(least(window_start + window.x, counted.y) - most(window_start, counted.x));
+#else
+  float count = divisor;
+#endif
+#define RESULT(l) finish(states[l], count, takes_root != 0)
+
+#if LANES == 4
+  if (are_adjacent != 0) {
+    Index at = (outers[0] * inner + inners[0]) >> 2;
+#if IS_ARG
+    store_index4(y, has_long_indices != 0, at, states[0].position, states[1].position,
+                 states[2].position, states[3].position)
+#else
+    store4(y, at, make_float4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
+#endif
+    return;
+  }
+#endif
+  EACH_LANE if (is_real[l]) {
+    Index at = outers[l] * inner + inners[l];
+#if IS_ARG
+    store_index(y, has_long_indices != 0, at, states[l].position)
+#else
+    store1(y, at, RESULT(l));
+#endif
+  }
+}

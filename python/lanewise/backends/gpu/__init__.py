@@ -1,0 +1,1 @@
+"""Schedules graphs as launches of the kernels in opencl/, and finds the devices to run them."""

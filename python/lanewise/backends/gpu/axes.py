@@ -1,0 +1,36 @@
+"""A GPU sees only dense arrays, so their axes join into a few extents in the order of memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from lanewise.arguments import FLOAT16, Shape
+from lanewise.backends.views import View
+
+QUAD_BYTES = 16  # The widest load.
+
+
+def size_of(view: View) -> int:
+    return view.nbytes // view.itemsize
+
+
+def around(shape: Shape, order: Sequence[int], axes: Iterable[int]) -> tuple[int, int]:
+    """The extents outside and inside some axes."""
+    places = [order.index(axis) for axis in axes]
+    return (
+        math.prod([shape[axis] for axis in order[: min(places)]]),
+        math.prod([shape[axis] for axis in order[max(places) + 1 :]]),
+    )
+
+
+def are_adjacent(shape: Shape, order: Sequence[int], axes: Sequence[int]) -> bool:
+    """Whether `axes` lie in this very order, with nothing between them."""
+    moving = [axis for axis in order if shape[axis] > 1]
+    places = [moving.index(axis) for axis in axes if shape[axis] > 1]
+    return not places or places == list(range(places[0], places[0] + len(places)))
+
+
+def element_types(x: View, y: View) -> dict[str, int]:
+    """The defines of elements.cl."""
+    return {"X_HALF": x.dtype == FLOAT16, "Y_HALF": y.dtype == FLOAT16}

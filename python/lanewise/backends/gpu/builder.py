@@ -1,0 +1,152 @@
+"""Collects a graph's launches, with the constants and scratch buffers that they use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise import _native
+from lanewise.arguments import Array, DType, Shape
+from lanewise.backends.explain import count
+from lanewise.backends.gpu.device import Gpu, Kernel
+from lanewise.backends.gpu.sources import pack, signature_of
+from lanewise.backends.views import Operand, View, dense_copy, dense_strides
+
+# From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
+LONG_INDEX_FROM = 1 << 30
+
+
+class Tuning(NamedTuple):
+    """The shape of a node's work groups, as powers of two times the defaults."""
+
+    group: int = 0  # Items in a group.
+    depth: int = 0  # Loads or rows that an item takes at once.
+    team: int = 0  # Items that share a line.
+
+
+def scaled(default: int, power: int) -> int:
+    return default << power if power >= 0 else max(default >> -power, 1)
+
+
+class _Launch(NamedTuple):
+    kernel: Kernel
+    slots: list[int]
+    values: list[bytes]
+    groups: int
+
+
+class Builder:
+    """Scratch buffers have negative slots until the constants, which come first, are counted."""
+
+    def __init__(
+        self, gpu: Gpu, first_constant: int, uploads: dict[int, _native.Buffer] | None = None
+    ) -> None:
+        """`uploads` lets the schedules of one graph share its constants."""
+        self.gpu = gpu
+        self.tuning = Tuning()
+        self.is_long = False
+        self.notes: list[str] = []  # Of the current node's launches.
+        self.scratch_bytes: list[int] = []
+        self._first_constant = first_constant
+        self._uploads = {} if uploads is None else uploads
+        self._constants: list[_native.Buffer] = []
+        self._launches: list[_Launch] = []
+        self._free: list[int] = []
+        self._temporaries: list[View] = []
+
+    def begin_node(self, tuning: Tuning) -> None:
+        self.tuning, self.is_long, self.notes = tuning, False, []
+
+    def end_node(self) -> None:
+        while self._temporaries:
+            self.release(self._temporaries.pop().operand)
+
+    def reach(self, *counts: int) -> None:
+        """Makes the node's later kernels able to count this far."""
+        self.is_long |= max(counts) >= LONG_INDEX_FROM
+
+    def _keep(self, buffer: _native.Buffer, array: Array, strides: Shape) -> View:
+        self._constants.append(buffer)
+        slot = self._first_constant + len(self._constants) - 1
+        return View((slot, 0, array.dtype), array.shape, strides)
+
+    def constant(self, array: Array) -> View:
+        """One of the graph's, which keeps it alive."""
+        memory, strides = dense_copy(array)
+        if id(array) not in self._uploads:
+            self._uploads[id(array)] = self.gpu.native.upload(memory)
+        return self._keep(self._uploads[id(array)], array, strides)
+
+    def indices(self, rows: Sequence[Sequence[int]]) -> View:
+        """A table of Index4 for one launch."""
+        array = np.array(rows, np.int64 if self.is_long else np.int32)
+        return self._keep(self.gpu.native.upload(array), array, array.strides)
+
+    def take(self, shape: Shape, dtype: DType, strides: Shape) -> View:
+        """Reuses the free buffer that is nearest in size, and grows it if need be."""
+        nbytes = math.prod(shape) * dtype.itemsize
+        self.reach(math.prod(shape))
+        if self._free:
+            number = min(self._free, key=lambda each: abs(self.scratch_bytes[each] - nbytes))
+            self._free.remove(number)
+            self.scratch_bytes[number] = max(self.scratch_bytes[number], nbytes)
+        else:
+            number = len(self.scratch_bytes)
+            self.scratch_bytes.append(nbytes)
+        return View((~number, 0, dtype), shape, strides)
+
+    def release(self, operand: Operand) -> None:
+        self._free.append(~operand[0])
+
+    def temporary(self, shape: Shape, dtype: DType, order: Sequence[int] | None = None) -> View:
+        """Lasts until the end of the node."""
+        strides = dense_strides(shape, dtype, range(len(shape)) if order is None else order)
+        self._temporaries.append(self.take(shape, dtype, strides))
+        return self._temporaries[-1]
+
+    def kernel(self, name: str, shared_bytes: int = 0, **defines: int | str) -> Kernel:
+        """`shared_bytes` is the local memory that each item takes."""
+        group = scaled(self.gpu.vendor.group, self.tuning.group)
+        if shared_bytes:
+            group = min(group, self.gpu.properties.local_memory // shared_bytes)
+        return self.gpu.kernel(name, defines, group, self.is_long)
+
+    def launch(self, kernel: Kernel, groups: int, note: str, /, **arguments: Any) -> None:
+        """Arguments go by the names in the kernel's file, and a string is one of its constants.
+
+        A buffer that the launch does not touch may be None.
+        """
+        buffers, values, constants = signature_of(kernel.name)
+        views = [arguments.pop(name) for name in buffers]
+        stand_in = next(filter(None, views))
+        packed = []
+        for kind, name in values:
+            value = arguments.pop(name)
+            packed.append(
+                pack(kind, constants[value] if isinstance(value, str) else value, kernel.is_long)
+            )
+        assert not arguments, f"{kernel.name} takes no {list(arguments)}"
+        slots = [(view or stand_in).operand[0] for view in views]
+        self._launches.append(_Launch(kernel, slots, packed, groups))
+        self.notes.append(f"{note}; {count(groups, 'group')} of {count(kernel.group, 'item')}")
+
+    def fingerprint(self) -> Hashable:
+        """Equal for builders whose launches are."""
+        return tuple([(each.kernel, each.groups, *each.values) for each in self._launches])
+
+    def sequence(self) -> _native.Launches:
+        first_scratch = self._first_constant + len(self._constants)
+        launches = [
+            (
+                kernel.native,
+                [slot if slot >= 0 else first_scratch + ~slot for slot in slots],
+                values,
+                groups,
+                kernel.group,
+            )
+            for kernel, slots, values, groups in self._launches
+        ]
+        return _native.Launches(self.gpu.native, launches, self._constants, self.scratch_bytes)

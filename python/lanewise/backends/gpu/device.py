@@ -1,0 +1,71 @@
+"""A GPU, and its library of built kernels."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, NamedTuple
+
+from lanewise import _native
+from lanewise.backends.gpu.sources import Defines, program_text
+from lanewise.backends.gpu.vendors import find_vendor
+
+if TYPE_CHECKING:
+    from lanewise.backends.gpu.cache import Entry
+
+# Some compilers print their warnings on the process's standard error.
+BUILD_OPTIONS = "-cl-std=CL1.2 -w"
+
+
+def floor_power_of_two(n: int) -> int:
+    return 1 << (max(n, 1).bit_length() - 1)
+
+
+class Kernel(NamedTuple):
+    name: str
+    native: _native.Kernel
+    group: int
+    is_long: bool
+
+
+class Gpu:
+    def __init__(self, id: str, native: _native.Gpu) -> None:
+        self.id = id
+        self.native = native
+        self.properties = properties = native.properties
+        self.vendor = find_vendor(properties.kind, properties.vendor, properties.name)
+        # How many items it takes to fill the device.
+        self.capacity = properties.compute_units * self.vendor.items_per_unit
+        self._built: dict[tuple[object, ...], _native.Kernel] = {}
+
+    def cache_entry(self, kind: str, *key: str) -> Entry:
+        from lanewise.backends.gpu.cache import Entry  # Its imports would slow every start.
+
+        properties = self.properties
+        return Entry(kind, (properties.vendor, properties.name, properties.driver, *key))
+
+    def kernel(self, name: str, defines: Defines, group: int, is_long: bool) -> Kernel:
+        """Built for `group` items, or for as many as the device and the kernel itself allow."""
+        group = floor_power_of_two(min(group, self.properties.max_group))
+        generation = self.properties.nvidia_generation
+        while True:
+            common = {"GROUP": group, "LONG_INDEX": is_long, "NVIDIA_GENERATION": generation}
+            native = self._program(name, {**defines, **common})
+            if group <= max(native.max_group, 1):
+                return Kernel(name, native, group, is_long)
+            group = floor_power_of_two(native.max_group)
+
+    def _program(self, name: str, defines: Defines) -> _native.Kernel:
+        key = (name, *defines.items())
+        if key not in self._built:
+            self._built[key] = self._load_or_compile(program_text(name, defines))
+        return self._built[key]
+
+    def _load_or_compile(self, source: str) -> _native.Kernel:
+        entry = self.cache_entry("kernel", BUILD_OPTIONS, source)
+        if binary := entry.read():
+            with contextlib.suppress(RuntimeError):  # A driver may refuse what it once made.
+                return self.native.load(binary, BUILD_OPTIONS)
+        kernel = self.native.compile(source, BUILD_OPTIONS)
+        with contextlib.suppress(RuntimeError):  # Or have no binary to give.
+            entry.write(kernel.binary())
+        return kernel

@@ -1,0 +1,170 @@
+"""Schedules the forms that move elements and compute nothing: copies, padding and unpooling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lanewise.arguments import INT32, INT64
+from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, size_of
+from lanewise.backends.gpu.builder import Builder, scaled
+from lanewise.backends.gpu.sources import divisor, signature_of
+from lanewise.backends.views import View, ceil_div, dense_strides
+from lanewise.graph import forms
+
+# Units that an item moves. They share the reading of the table of axes.
+DEPTH = 8
+# Elements that an item of unpooling takes.
+SCATTER_DEPTH = 4
+
+
+class _Axis(NamedTuple):
+    extent: int
+    x_extent: int
+    before: int
+    x_stride: int  # In bytes.
+
+    @property
+    def is_padded(self) -> bool:
+        return self.extent != self.x_extent
+
+
+def _joined_axes(x: View, y: View, before: Sequence[int]) -> list[_Axis]:
+    """From y's innermost out."""
+    axes: list[_Axis] = []
+    for i in reversed(y.order()):
+        axis = _Axis(y.shape[i], x.shape[i], before[i], x.strides[i])
+        if axis.extent == axis.x_extent == 1:
+            continue
+        if axes and not axis.is_padded and not (last := axes[-1]).is_padded:
+            extent = last.extent * axis.extent
+            if axis.x_stride == last.extent * last.x_stride:
+                axes[-1] = _Axis(extent, extent, 0, last.x_stride)
+                continue
+        axes.append(axis)
+    return axes
+
+
+def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> None:
+    axes, unit = _joined_axes(x, y, form.before), x.itemsize
+    # A run that both arrays have whole moves in wider units, if its length without the batch
+    # allows: a new batch size must not need a new kernel.
+    if axes and not axes[0].is_padded and axes[0].x_stride == unit:
+        run = axes[0].extent * unit
+        has_batch = y.strides[0] < run
+        unit = max(math.gcd(run // y.shape[0] if has_batch else run, QUAD_BYTES), unit)
+        axes[0] = _Axis(run // unit, run // unit, 0, unit)
+
+    borders = signature_of("gather").constants
+    rows = []
+    for extent, n, before, stride in axes:
+        border = borders[form.mode.upper() if extent != n else "NO_BORDER"]
+        period = max({"wrap": n, "symmetric": 2 * n}.get(form.mode, 2 * n - 2), 1)
+        builder.reach(extent + period)
+        rows.append((extent, (n, before, stride // unit, border), period, -before % period))
+    table = [
+        row
+        for extent, source, period, phase in rows
+        for row in (
+            divisor(extent, builder.is_long),
+            source,
+            divisor(period, builder.is_long, phase),
+        )
+    ]
+    depth = scaled(DEPTH if unit < QUAD_BYTES else DEPTH // 2, builder.tuning.depth)
+    kernel = builder.kernel("gather", MAY_RUN_IN_PLACE=1, UNIT_BYTES=unit, DEPTH=depth)
+    units = y.nbytes // unit
+    builder.launch(
+        kernel,
+        ceil_div(units, kernel.group * depth),
+        note,
+        x=x,
+        axes=builder.indices(table),
+        y=y,
+        units=units,
+        rank=len(axes),
+        filler=form.value * (QUAD_BYTES // len(form.value)),
+    )
+
+
+def pad(builder: Builder, form: forms.Pad, x: View, y: View) -> None:
+    _gather(builder, x, y, form, "gather: " + form.mode)
+
+
+def copy(builder: Builder, form: forms.Copy, x: View, y: View) -> None:
+    _gather(builder, x, y, forms.Pad((0,) * len(x.shape), "constant", bytes(1)), "gather: copy")
+
+
+def arranged(builder: Builder, x: View, order: Sequence[int]) -> View:
+    """`x` with its axes in this order in memory: itself, or else a copy."""
+    if x.lies_like(strides := dense_strides(x.shape, x.dtype, order)):
+        return View(x.operand, x.shape, strides)
+    y = builder.temporary(x.shape, x.dtype, order)
+    copy(builder, forms.Copy(), x, y)
+    return y
+
+
+@contextmanager
+def written(
+    builder: Builder, results: Sequence[View], order: Sequence[int]
+) -> Iterator[list[View]]:
+    """Gives places with axes in this order, and afterwards copies them to `results` if need be."""
+    places = []
+    for y in results:
+        strides = dense_strides(y.shape, y.dtype, order)
+        if y.lies_like(strides):
+            places.append(View(y.operand, y.shape, strides))
+        else:
+            places.append(builder.temporary(y.shape, y.dtype, order))
+    yield places
+    for place, y in zip(places, results, strict=True):
+        if place.operand != y.operand:
+            copy(builder, forms.Copy(), place, y)
+
+
+def planar_order(x: View, y: View, axes: Sequence[int]) -> list[int]:
+    """An order in which `axes` make up planes: x's own, or else one with them innermost."""
+    order = x.order()
+    if are_adjacent(tuple(map(max, x.shape, y.shape)), order, axes):
+        moving = [axis for axis in axes if max(x.shape[axis], y.shape[axis]) > 1] or axes
+        start = order.index(moving[0])
+    else:
+        start = len(order)
+    outside, inside = (
+        [a for a in part if a not in axes] for part in (order[:start], order[start:])
+    )
+    return [*outside, *axes, *inside]
+
+
+def unpool(builder: Builder, form: forms.Unpool, x: View, indices: View, result: View) -> None:
+    order = planar_order(x, result, form.axes)
+    x, indices = arranged(builder, x, order), arranged(builder, indices, order)
+    outer, inner = around(result.shape, order, form.axes)
+    x_plane, y_plane = size_of(x) // outer, size_of(result) // outer
+    winners = builder.temporary((size_of(result),), INT32)
+    depth = scaled(SCATTER_DEPTH, builder.tuning.depth)
+    kernel = builder.kernel("scatter", UNIT_BYTES=x.itemsize, DEPTH=depth)
+    with written(builder, [result], order) as (y,):
+        for job, planes, other in (
+            ("CLEAR", y_plane, x_plane),
+            ("CLAIM", x_plane, y_plane),
+            ("FILL", y_plane, x_plane),
+        ):
+            builder.launch(
+                kernel,
+                ceil_div(outer * planes, kernel.group * depth) or 1,
+                "scatter: " + job.lower(),
+                x=x,
+                indices=indices,
+                y=y,
+                winners=winners,
+                job=job,
+                count=outer * planes,
+                inner=inner,
+                planes=planes,
+                other_plane=other,
+                cells=y_plane // inner,
+                has_long_indices=indices.dtype == INT64,
+            )

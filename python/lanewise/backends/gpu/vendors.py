@@ -1,0 +1,36 @@
+"""What each family of GPUs prefers. Only NVIDIA's row is measured; `tune=True` measures yours."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+
+class Vendor(NamedTuple):
+    pattern: str  # Searched for in "<kind> <vendor> <name>".
+    group: int  # Items in a work group.
+    items_per_unit: int  # That one compute unit keeps in flight.
+
+
+# The first match holds.
+VENDORS = (
+    # Each item of a group is a turn of a loop, and each group a task for one thread.
+    Vendor("^cpu ", group=64, items_per_unit=256),
+    # Mali's local memory is ordinary memory, so large groups gain nothing. Midgard has fewer
+    # registers to share out.
+    Vendor("Mali-T", group=32, items_per_unit=256),
+    Vendor("Mali|Immortalis", group=64, items_per_unit=768),
+    # Adreno has few, wide compute units. Before the 600 series they hold small groups only.
+    Vendor(r"Adreno\D*[345]\d\d", group=64, items_per_unit=1024),
+    Vendor("Adreno|QUALCOMM", group=256, items_per_unit=2048),
+    Vendor("NVIDIA", group=256, items_per_unit=2048),
+    # Four wavefronts of 64, which is the most that AMD's drivers allow by default.
+    Vendor("Advanced Micro Devices|AMD", group=256, items_per_unit=2048),
+    # Intel counts each execution unit, of 7 or 8 threads that are 16 lanes wide.
+    Vendor("Intel", group=128, items_per_unit=128),
+    Vendor("", group=64, items_per_unit=1024),
+)
+
+
+def find_vendor(kind: str, vendor: str, name: str) -> Vendor:
+    return next(each for each in VENDORS if re.search(each.pattern, f"{kind} {vendor} {name}"))

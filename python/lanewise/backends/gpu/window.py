@@ -1,0 +1,206 @@
+"""Schedules pooling: as a reduction, as one pass over all the axes, or as a pass for each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lanewise.arguments import FLOAT32, INT64
+from lanewise.backends.gpu.axes import are_adjacent, around, element_types, size_of
+from lanewise.backends.gpu.builder import Builder, scaled
+from lanewise.backends.gpu.gather import arranged, planar_order, written
+from lanewise.backends.gpu.lines import Folder, Stage
+from lanewise.backends.gpu.reduce import reduce
+from lanewise.backends.gpu.teams import Lines
+from lanewise.backends.views import View, ceil_div
+from lanewise.graph import forms
+from lanewise.graph.forms import WindowAxis
+
+# With more taps than this, a pass for each axis does less work than one for all.
+MAX_TAPS = 128
+# A window is compiled in and unrolled up to this span or step along an axis, and this area. One
+# that is longer along an axis is shared among a team of items.
+MAX_SPAN = 32
+MAX_UNROLLED_AREA = 256
+# A kernel for one window takes about 0.1 s to compile, which so small an image would never repay.
+MIN_FIXED_ELEMENTS = 512
+# Outputs down a column for each item, at most. Overlapping windows share more with more rows.
+ROWS = 4
+OVERLAPPING_ROWS = 8
+
+
+class _Axis(NamedTuple):
+    """One of the kernel's three. A window's divisor counts the cells from `low` to `high`."""
+
+    extent: int = 1
+    outputs: int = 1
+    size: int = 1
+    step: int = 1
+    dilation: int = 1
+    before: int = 0
+    low: int = 0
+    high: int = 1
+    weight: int = 0
+
+    @property
+    def span(self) -> int:
+        return forms.span(self.size, self.dilation)
+
+
+def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
+    """From the innermost out."""
+    axes, weight = [], 1
+    for axis, size, step, dilation, before, after in reversed(form.axes):
+        extent = x.shape[axis]
+        low, high = (0, extent) if form.exclude_padding else (-before, extent + after)
+        axes.append(_Axis(extent, y.shape[axis], size, step, dilation, before, low, high, weight))
+        weight *= extent
+    return axes
+
+
+def _rows_for(builder: Builder, height: _Axis) -> int:
+    """Strips of nearly equal height, so that the last one wastes little."""
+    most = OVERLAPPING_ROWS if height.span > 2 * height.step else ROWS
+    most = scaled(most, builder.tuning.depth)
+    return ceil_div(height.outputs, ceil_div(height.outputs, most))
+
+
+def _one_pass(
+    builder: Builder,
+    form: forms.Window,
+    fold: str,
+    takes_root: bool,
+    order: Sequence[int],
+    x: View,
+    y: View,
+    indices: View | None = None,
+) -> None:
+    """The window's axes are neighbours in `order`, which all three arrays have."""
+    outer, inner = around(x.shape, order, [window.axis for window in form.axes])
+    axes = _axes_of(form, x, y)
+    has_batch = all(window.axis > 0 for window in form.axes)
+    is_fixed = (
+        size_of(x) // (x.shape[0] if has_batch else 1) >= MIN_FIXED_ELEMENTS
+        and all(max(axis.span, axis.step) <= MAX_SPAN for axis in axes)
+        and math.prod([axis.span for axis in axes[:2]]) <= MAX_UNROLLED_AREA
+    )
+    rows = 1
+    if is_fixed and len(axes) == 1 and inner == 1:  # A strip takes several signals.
+        axes.append(_Axis(outer, outer, high=outer))
+        outer, rows = 1, scaled(ROWS, builder.tuning.depth)
+    elif is_fixed:
+        if len(axes) == 1:  # A strip runs along the signal.
+            axes.insert(0, _Axis())
+        rows = _rows_for(builder, axes[1])
+    width, height, depth = axes = [*axes, _Axis(), _Axis()][:3]
+
+    if inner > 1:
+        access = "INTERLEAVED" if inner % 4 else "CHANNELS"
+    else:
+        access = "COLUMNS" if is_fixed and width.extent % 4 == 0 else "PLANAR"
+    defines = {"IS_FIXED": is_fixed, "ROWS": rows, **element_types(x, y)}
+    if is_fixed:
+        defines["SKEW"] = -width.before % 4 if access == "COLUMNS" else 0
+        for letter, axis in ("X", width), ("Y", height):
+            defines[f"SIZE_{letter}"] = axis.size
+            defines[f"STEP_{letter}"] = axis.step
+            defines[f"DILATION_{letter}"] = axis.dilation
+    kernel = builder.kernel("window", FOLD=fold, ACCESS=access, **defines)
+
+    bundles = inner // 4 if access == "CHANNELS" else inner
+    blocks = ceil_div(width.outputs, 4 if access == "COLUMNS" else 1)
+    strips = ceil_div(height.outputs, rows)
+    items = outer * depth.outputs * strips * blocks * bundles
+    lanes = {name: [getattr(axis, name) for axis in axes] for name in _Axis._fields}
+    builder.launch(
+        kernel,
+        ceil_div(items, kernel.group),
+        f"window: {fold.lower()}, " + (f"unrolled in strips of {rows}" if is_fixed else "in loops"),
+        x=x,
+        y=y,
+        indices=indices,
+        items=items,
+        bundles=bundles,
+        blocks=blocks,
+        strips=strips,
+        depths=depth.outputs,
+        inner_extent=inner,
+        takes_root=takes_root,
+        has_long_indices=indices is not None and indices.dtype == INT64,
+        **{name.removesuffix("s") + "s": values for name, values in lanes.items()},
+    )
+
+
+def _long_windows(
+    builder: Builder,
+    form: forms.Window,
+    fold: str,
+    takes_root: bool,
+    order: Sequence[int],
+    x: View,
+    y: View,
+) -> None:
+    """Along one axis, as the lines of a reduction."""
+    (axis,) = _axes_of(form, x, y)
+    outer, inner = around(x.shape, order, [form.axes[0].axis])
+    folder = Folder(
+        builder,
+        "reduce",
+        fold,
+        x,
+        y,
+        inner == 1,
+        windows=axis.outputs,
+        window=(axis.size, axis.step, axis.before, axis.extent),
+        counted=(axis.low, axis.high),
+        takes_root=takes_root,
+    )
+    folder.fold([Stage(Lines(outer * axis.outputs, min(axis.size, axis.extent), inner))])
+
+
+def _axis_by_axis(builder: Builder, form: forms.Window, x: View, y: View) -> None:
+    """A divisor is a product over the axes, so a mean of means is the mean."""
+    order = x.order()
+    windows: list[WindowAxis] = sorted(form.axes, key=lambda window: order.index(window.axis))
+    fold = form.fold.upper()
+    for window in windows:
+        is_last, target = window is windows[-1], y
+        if not is_last:
+            shape = tuple([y.shape[i] if i == window.axis else n for i, n in enumerate(x.shape)])
+            target = builder.temporary(shape, x.dtype if fold == "MAX" else FLOAT32, order)
+        single = form._replace(axes=(window,))
+        takes_root = is_last and form.fold == "sum_squares"
+        if window.size > MAX_SPAN and window.dilation == 1:
+            _long_windows(builder, single, fold, takes_root, order, x, target)
+        else:
+            _one_pass(builder, single, fold, takes_root, order, x, target)
+        x, fold = target, "SUM" if fold == "SUM_SQUARES" else fold
+
+
+def window(
+    builder: Builder, form: forms.Window, x: View, y: View, indices: View | None = None
+) -> None:
+    axes = tuple([window.axis for window in form.axes])
+    taps = math.prod([window.size for window in form.axes])
+    takes_root = form.fold == "sum_squares"
+    if all(window.covers(x.shape[window.axis]) for window in form.axes):
+        reduce(builder, forms.Reduce(form.fold, axes, True, taps, takes_root), x, y)
+        if indices:
+            reduce(builder, forms.Reduce("arg_max", axes, True), x, indices)
+        return
+
+    for each in form.axes:
+        builder.reach(x.shape[each.axis] + each.before + each.span + each.step)
+    if indices:
+        order = planar_order(x, y, axes)
+        with written(builder, [y, indices], order) as results:
+            _one_pass(builder, form, "ARG_MAX", False, order, arranged(builder, x, order), *results)
+    elif (
+        taps <= MAX_TAPS
+        and all(window.size <= MAX_SPAN for window in form.axes)
+        and are_adjacent(tuple(map(max, x.shape, y.shape)), x.order(), axes)
+    ):
+        _one_pass(builder, form, form.fold.upper(), takes_root, planar_order(x, y, axes), x, y)
+    else:
+        _axis_by_axis(builder, form, x, y)

@@ -1,0 +1,108 @@
+"""Arrays that live on a device."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lanewise import _native
+from lanewise.arguments import Array, DType, Shape, to_array
+from lanewise.backends.device import CPU, Device, find_gpu
+from lanewise.backends.views import Layout, dense_copy
+
+
+class Tensor:
+    """A dense array on a device, which `to_device` makes. Operators run where their input lives,
+    and give tensors that live there too."""
+
+    __slots__ = ("__weakref__", "_data", "_layout")  # Native code reads the last two.
+
+    def __init__(self, data: _native.Buffer | Array, layout: Layout) -> None:
+        self._data = data
+        self._layout = layout
+
+    @property
+    def device(self) -> str:
+        return self._layout.device
+
+    @property
+    def shape(self) -> Shape:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._layout.dtype
+
+    @property
+    def strides(self) -> Shape:
+        return self._layout.strides
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def numpy(self) -> Array:
+        """A copy on the host. It waits for the work that the device was given before."""
+        if isinstance(self._data, np.ndarray):
+            return self._data.copy("K")
+        memory = np.empty(self.nbytes, np.uint8)
+        self._data.download(memory)
+        return np.ndarray(self.shape, self.dtype, memory, strides=self.strides)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if isinstance(self._data, np.ndarray):
+            return np.array(self._data, dtype) if copy else np.asarray(self._data, dtype)
+        if copy is False:
+            raise ValueError(f"a tensor on {self.device} cannot become an array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return to_device, (self.numpy(), self.device)
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.shape}, '{self.dtype}', device='{self.device}')"
+
+
+_native.register_tensor(Tensor)
+
+
+def on_cpu(array: Array) -> Tensor:
+    """Takes over a dense array."""
+    return Tensor(array, Layout(CPU, array.shape, array.dtype, array.strides))
+
+
+def to_device(x: Any, device: str | Device) -> Tensor:
+    """A copy of an array on a device, with its axes in the same order in memory. A tensor that is
+    there already is returned as it is."""
+    gpu = find_gpu("to_device", device)
+    if isinstance(x, Tensor) and x.device == (gpu.id if gpu else CPU):
+        return x
+    array = to_array("to_device", x)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"to_device: x has dtype {array.dtype}, and must hold real numbers")
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    if gpu is None:
+        return on_cpu(array.copy("K"))
+    if array.nbytes > (limit := gpu.properties.max_allocation):  # Before a broadcast is spelt out.
+        raise MemoryError(
+            f"to_device: x takes {array.nbytes:,} bytes, and {gpu.id} allows {limit:,} for one "
+            "tensor; work in smaller batches"
+        )
+    memory, strides = dense_copy(array)
+    return Tensor(gpu.native.upload(memory), Layout(gpu.id, array.shape, array.dtype, strides))
