@@ -17,7 +17,9 @@ Index modulo(Index n, Divisor d) { return n - divide(n, d) * d.x; }
 
 float lane(float4 v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
 
-#ifndef HAS_NAN_EXTREMES
+#ifndef HAS_SHORTCUTS
+// For a `v` that is zero, infinite, or well within the range of normal numbers.
+float rough_inverse(float v) { return 1.0f / v; }
 float max_or_nan(float a, float b) { return a > b || is_nan(a) ? a : b; }
 float min_or_nan(float a, float b) { return a < b || is_nan(a) ? a : b; }
 #endif
@@ -25,7 +27,7 @@ float min_or_nan(float a, float b) { return a < b || is_nan(a) ? a : b; }
 // A GPU may miss a quotient or a root by 3 units in the last place, so that the mean of ones is
 // not one. A step of Newton's method mends that; at zero and infinity it fails, and is not needed.
 float quotient(float a, float b) {
-  float inverse = 1.0f / b;
+  float inverse = rough_inverse(b);
   float rough = a * inverse;
   float fine = rough + (a - rough * b) * inverse;
   return is_nan(fine) ? rough : fine;
@@ -33,7 +35,7 @@ float quotient(float a, float b) {
 
 float root(float v) {
   float rough = sqrt(v);
-  float fine = rough + (v - rough * rough) * (0.5f / rough);
+  float fine = rough + (v - rough * rough) * (0.5f * rough_inverse(rough));
   return fabs(fine) < INFINITE ? fine : rough;
 }
 

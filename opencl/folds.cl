@@ -32,7 +32,7 @@
 #define RESCALE 88
 
 float average(float total, float divisor, bool takes_root) {
-  float mean = divisor == 1.0f ? total : quotient(total, divisor);
+  float mean = quotient(total, divisor);
   return takes_root ? root(mean) : mean;
 }
 

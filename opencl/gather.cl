@@ -1,8 +1,11 @@
-// Fills a dense y from x, with any borders and any order of axes. An item moves DEPTH units.
+// Fills a dense y from x, with any borders and any order of axes.
 //
-// `axes` has three Index4 for each axis of y, from the innermost out: a Divisor by its extent;
-// (x's extent, cells before, x's stride, border); and a Divisor by the period of its border, whose
-// last lane is the phase of the first cell.
+// `axes` has three Index4 for each axis of y, from the innermost out:
+//   a Divisor by the items along it, with y's stride in its last lane;
+//   (x's extent, cells before, x's stride, border);
+//   a Divisor by the period of its border, with the phase of the first cell in its last lane.
+// One axis has fewer items than cells: an item moves DEPTH units along it, and so works out its
+// place on the other axes only once.
 
 #define NO_BORDER 0
 #define CONSTANT 1
@@ -11,50 +14,54 @@
 #define SYMMETRIC 4
 #define REFLECT 5
 
+// The cell of x that a cell of y shows. It is outside x only in a constant border.
+Index source_of(Index cell, Index4 axis, Divisor period) {
+  if (axis.w <= CONSTANT) return cell - axis.y;
+  if (axis.w == EDGE) return least(most(cell - axis.y, 0), axis.x - 1);
+  Index phase = modulo(cell + period.w, period);
+  return least(phase, 2 * axis.x - (axis.w == REFLECT ? 2 : 1) - phase);
+}
+
 #define EACH_UNIT UNROLL for (int k = 0; k < DEPTH; ++k)
 
-KERNEL(INPUT0(x) INPUT1(axes) OUTPUT0(y) VALUE(Index, units) VALUE(int, rank) VALUE(uint4, filler),
+KERNEL(INPUT0(x) INPUT1(axes) OUTPUT0(y)
+       VALUE(Index, items) VALUE(int, rank) VALUE(int, deep_axis) VALUE(Index, deep_extent)
+       VALUE(uint4, filler),
        NO_ARRAYS) {
-  Index first = group_id() * (GROUP * DEPTH) + item_id();
-  Index rests[DEPTH], sources[DEPTH];
-  bool is_real[DEPTH];
-  EACH_UNIT {
-    rests[k] = first + k * GROUP;
-    sources[k] = 0;
-    is_real[k] = rests[k] < units;
-  }
-
+  PINNED
+  Index rest = group_id() * GROUP + item_id();
+  if (rest >= items) return;
+  Index source = 0, target = 0, first = 0;
+  bool is_real = true;
   for (int a = 0; a < rank; ++a) {
     Divisor extent = load_indices(axes, 3 * a);
     Index4 axis = load_indices(axes, 3 * a + 1);
-    Index cells[DEPTH];
-    EACH_UNIT {
-      Index rest = divide(rests[k], extent);
-      cells[k] = rests[k] - rest * extent.x;
-      rests[k] = rest;
+    Index cell = modulo(rest, extent);
+    rest = divide(rest, extent);
+    target += cell * extent.w;
+    if (a == deep_axis) {
+      first = cell;
+    } else {
+      cell = source_of(cell, axis, load_indices(axes, 3 * a + 2));
+      is_real = is_real && within(cell, axis.x);
+      source += cell * axis.z;
     }
-    if (axis.w == CONSTANT) {
-      EACH_UNIT {
-        cells[k] -= axis.y;
-        is_real[k] = is_real[k] && within(cells[k], axis.x);
-      }
-    } else if (axis.w == EDGE) {
-      EACH_UNIT cells[k] = least(most(cells[k] - axis.y, 0), axis.x - 1);
-    } else if (axis.w != NO_BORDER) {
-      Divisor period = load_indices(axes, 3 * a + 2);
-      Index mirror = axis.w == REFLECT ? 2 * axis.x - 2 : 2 * axis.x - 1;
-      EACH_UNIT {
-        Index phase = modulo(cells[k] + period.w, period);
-        cells[k] = least(phase, mirror - phase);
-      }
-    }
-    EACH_UNIT sources[k] += cells[k] * axis.z;
   }
 
+  Divisor extent = load_indices(axes, 3 * deep_axis);
+  Index4 axis = load_indices(axes, 3 * deep_axis + 1);
+  Divisor period = load_indices(axes, 3 * deep_axis + 2);
+  Index cells[DEPTH];
+  EACH_UNIT cells[k] = first + k * extent.x;
+  if (axis.w != NO_BORDER) EACH_UNIT cells[k] = source_of(cells[k], axis, period);
   Unit held[DEPTH];
   EACH_UNIT {
     held[k] = unit_of(filler);
-    if (is_real[k]) held[k] = load_unit(x, sources[k]);
+    if (is_real && within(cells[k], axis.x) && first + k * extent.x < deep_extent) {
+      held[k] = load_unit(x, source + cells[k] * axis.z);
+    }
   }
-  EACH_UNIT if (first + k * GROUP < units) store_unit(y, first + k * GROUP, held[k]);
+  EACH_UNIT if (first + k * extent.x < deep_extent) {
+    store_unit(y, target + k * extent.x * extent.w, held[k]);
+  }
 }

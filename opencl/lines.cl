@@ -2,14 +2,20 @@
 // half of a kernel: it leaves a State for each line, and reduce.cl or normalize.cl goes on.
 //
 // A group takes a tile of lines, and one segment of their length. Its items stand in `columns`, and
-// the `slices` items of a column share its lines, step by step. An item has LANES lines:
-//   1: the lines are dense rows, and a step is an aligned quad. The elements at either end that
-//      make up no whole quad are its edges.
-//   4: a step is an element of each line. If `are_adjacent`, they are one load.
+// the `slices` items of a column share its lines, step by step.
 // Where there are several segments or axes, their States are kept, and the same kernel folds those.
 //
-// With WINDOWS, the lines are windows along the middle axis, and `outer` counts them too.
+// With WINDOWS, the lines are windows along the middle axis, and `outer` counts them too. With
+// IS_SHORT, each item has its lines to itself, and folds them in one round.
 
+// What an item takes, as SHAPE says. With four lines, a step is an element of each.
+#define ROW 0       // A dense line. A step is an aligned quad, and what is left at its ends are edges.
+#define ADJACENT 1  // Four lines side by side, so that a step is one load.
+#define APART 2     // Any four lines. They are `columns` apart, so that neighbours read neighbours.
+#define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
+
+#define LANES (SHAPE == ROW ? 1 : 4)
+#define ARE_CONSECUTIVE (SHAPE == ADJACENT || SHAPE == PACKED)
 #define EACH_LANE UNROLL for (int l = 0; l < LANES; ++l)
 #define EACH_HELD UNROLL for (int k = 0; k < DEPTH; ++k)
 
@@ -18,25 +24,31 @@
 #define STATES 1
 #define TOTALS 2  // Nothing to fold: an earlier launch left one State for each line.
 
-// Loads the item's next DEPTH steps, all before any is used, so that they are in flight together.
-#if LANES == 1
+// HOLD loads the item's next DEPTH steps, all before any is used, so that they are in flight
+// together. HELD is then the element of step k and line l.
+#define EACH_STEP(from) EACH_HELD if (from + k * slices < end_step)
+#if SHAPE == ROW
 #define Step uint4
-#define HOLD(from) \
-  EACH_HELD if (from + k * slices < end_step) held[k] = load_quad(x, from + k * slices);
-#else
-#define Step float4
+#define HOLD(from) EACH_STEP(from) held[k] = load_quad(x, from + k * slices);
+#elif SHAPE == ADJACENT
+#define Step Four
+#define FOUR_AT(step) ((starts[0] >> 2) + (step) * (inner >> 2))
+#define HOLD(from) EACH_STEP(from) held[k] = load_four(x, FOUR_AT(from + k * slices));
+#define HELD(k, l) lane(to_four(held[k]), l)
+#elif SHAPE == APART
+#define Step uint4
+#define ONE_AT(step, l) load_one(x, starts[l] + (step) * inner)
 #define HOLD(from)                                                                     \
-  if (are_adjacent != 0) {                                                             \
-    EACH_HELD if (from + k * slices < end_step) {                                      \
-      held[k] = load4(x, (starts[0] >> 2) + (from + k * slices) * (inner >> 2));       \
-    }                                                                                  \
-  } else {                                                                             \
-    EACH_HELD if (from + k * slices < end_step) {                                      \
-      Index at = (from + k * slices) * inner;                                          \
-      held[k] = make_float4(load1(x, starts[0] + at), load1(x, starts[1] + at),        \
-                            load1(x, starts[2] + at), load1(x, starts[3] + at));       \
-    }                                                                                  \
+  EACH_STEP(from) {                                                                    \
+    Index at = from + k * slices;                                                      \
+    held[k] = make_uint4(ONE_AT(at, 0), ONE_AT(at, 1), ONE_AT(at, 2), ONE_AT(at, 3)); \
   }
+#define HELD(k, l) to_one(l == 0 ? held[k].x : l == 1 ? held[k].y : l == 2 ? held[k].z : held[k].w)
+#else
+#define Step Four
+#define EACH_FOUR EACH_HELD if (k < length && starts[0] + 4 * k < outer * length)
+#define HOLD(from) EACH_FOUR held[k] = load_four(x, (starts[0] >> 2) + k);
+#define HELD(k, l) lane(to_four(held[(l * length + (k)) / 4]), to_int(l * length + (k)) % 4)
 #endif
 
 // `pitch` is `inner`, or more if no tile may reach into the next outer index. Items that are side
@@ -48,11 +60,12 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
        VALUE(Index, outer) VALUE(Index, length) VALUE(Index, inner) VALUE(Divisor, pitch)
        VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Index, segment_length)
        VALUE(Index, columns) VALUE(Index, slices) VALUE(Index, first_span)
-       VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent) VALUE(int, are_adjacent)
+       VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent)
        VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
        VALUE(float, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
-       VALUE(float4, floors),
+       VALUE(float4, ceilings),
        SHARED(State, partial, LANES * GROUP)) {
+  PINNED
   Index item = item_id();
   Index slow = divide(item, fastest);
   Index fast = item - slow * fastest.x;
@@ -67,15 +80,22 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
   Index outers[LANES], inners[LANES], starts[LANES];
   State states[LANES];
   EACH_LANE {
-    Index line = first_line + (are_adjacent != 0 ? LANES * column + l : column + l * columns);
-    outers[l] = divide(line, pitch);
+    Index line = first_line + (ARE_CONSECUTIVE ? LANES * column + l : column + l * columns);
+    outers[l] = SHAPE == ADJACENT && l > 0 ? outers[0] : divide(line, pitch);
     inners[l] = line - outers[l] * pitch.x;
     is_real[l] = outers[l] < outer && inners[l] < inner && slice < slices;
+    if (SHAPE == ADJACENT) is_real[l] = is_real[0];
     starts[l] = is_real[l] ? outers[l] * length * inner + inners[l] : l == 0 ? 0 : starts[0];
     states[l] = nothing();
   }
   Index first = segment * segment_length;
   Index end = is_real[0] ? least(first + segment_length, length) : first;
+  // With no barrier to wait at, an idle item may leave. The others' range can then be a constant.
+  if (IS_SHORT != 0) {
+    if (!is_real[0]) return;
+    first = 0;
+    end = length;
+  }
 
 #if WINDOWS
   Index plane = divide(outers[0], windows);
@@ -87,7 +107,7 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
   }
 #endif
 
-#if LANES == 1
+#if SHAPE == ROW
   Index head = starts[0] + first;
   Index head_edges = least(end - first, -head & (QUAD_ELEMENTS - 1));
   Index edges = head_edges + ((end - first - head_edges) & (QUAD_ELEMENTS - 1));
@@ -112,8 +132,8 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
   } else if (source == ELEMENTS) {
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
-#if LANES == 1
-      EACH_HELD if (next + k * slices < end_step) {
+#if SHAPE == ROW
+      EACH_STEP(next) {
         UNROLL for (int part = 0; part < PARTS; ++part) {
           Index position = (next + k * slices) * QUAD_ELEMENTS + 4 * part - starts[0];
           states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));
@@ -124,29 +144,27 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
         Index position = next + k * slices;
         if (position + 3 * slices < end_step) {
           EACH_LANE {
-            float4 v = make_float4(lane(held[k], l), lane(held[k + 1], l), lane(held[k + 2], l),
-                                   lane(held[k + 3], l));
+            float4 v = make_float4(HELD(k, l), HELD(k + 1, l), HELD(k + 2, l), HELD(k + 3, l));
             states[l] = then(states[l], fold4(v, position, slices));
           }
         } else {
           UNROLL for (int j = 0; j < 3; ++j) {
             if (position + j * slices >= end_step) break;
-            EACH_LANE {
-              states[l] = then(states[l], leaf(lane(held[k + j], l), position + j * slices));
-            }
+            EACH_LANE states[l] = then(states[l], leaf(HELD(k + j, l), position + j * slices));
           }
         }
       }
 #endif
     }
-#if LANES == 1
+#if SHAPE == ROW
     for (Index i = slice; i < edges; i += slices) {
-      states[0] = merge(states[0], leaf(load1(x, EDGE(i)), EDGE(i) - starts[0]));
+      states[0] = merge(states[0], leaf(to_one(load_one(x, EDGE(i))), EDGE(i) - starts[0]));
     }
 #endif
     EACH_LANE states[l] = moved(states[l], weight, 0);
   }
 
+#if !IS_SHORT
   // A tree brings each column's total to its first slice. No place is written twice, so one barrier
   // serves each level.
   for (Index span = first_span; span > 0; span >>= 1) {
@@ -162,3 +180,4 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
       store_state(y, (outers[l] * segments + segment) * inner + inners[l], states[l]);
     }
   }
+#endif

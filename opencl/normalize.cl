@@ -1,29 +1,40 @@
-  // The second half of a kernel, after lines.cl: divides each line by its norm. `floors` has the
-  // least norm as it is, scaled down, and scaled up.
+  // The second half of a kernel, after lines.cl: divides each line by its norm. `ceilings` has the
+  // greatest factor for a line as it is, scaled down, and scaled up.
 
+#if !IS_SHORT
   if (slice == 0) EACH_LANE partial[l * GROUP + item] = states[l];
   sync();
   if (keeps_states != 0 || !is_real[0]) return;
+  EACH_LANE {
+    states[l] = partial[l * GROUP + item - slice * slice_gap];
+    if (source == TOTALS && is_real[l]) states[l] = load_state(earlier, outers[l] * inner + inners[l]);
+  }
+#endif
 
   // One factor could be out of range, so each line has two, in an order that is safe.
   float early[LANES], late[LANES];
   EACH_LANE {
-    State total = partial[l * GROUP + item - slice * slice_gap];
-    if (source == TOTALS && is_real[l]) total = load_state(earlier, outers[l] * inner + inners[l]);
 #ifdef STATE_IS_FLOAT
-    float4 squares = make_float4(total, total * 0.0f == 0.0f ? 0.0f : total, 0.0f, 0.0f);
+    float squares = states[l];
+    float ceiling = ceilings.x;
+    bool is_vast = false, is_tiny = false;
 #else
-    float4 squares = total;
+    bool is_vast = states[l].x == INFINITE || ceilings.x < power_of_two(-100);
+    bool is_tiny = states[l].x < power_of_two(-80) && ceilings.x > power_of_two(40);
+    float squares = is_vast ? states[l].y : is_tiny ? states[l].z : states[l].x;
+    float ceiling = is_vast ? ceilings.y : is_tiny ? ceilings.z : ceilings.x;
 #endif
-    bool is_vast = squares.x == INFINITE || floors.x == INFINITE;
-    bool is_tiny = squares.x < power_of_two(-80) && floors.x < power_of_two(-40);
-    float norm = max_or_nan(sqrt(is_vast ? squares.y : is_tiny ? squares.z : squares.x),
-                            is_vast ? floors.y : is_tiny ? floors.z : floors.x);
-    float factor = norm == 0.0f ? 0.0f : 1.0f / norm;
+    float factor = min_or_nan(inverse_root(squares), ceiling);
+    if (factor == INFINITE) factor = 0.0f;  // A zero vector stays zero.
     early[l] = is_tiny ? power_of_two(RESCALE) : factor;
     late[l] = is_tiny ? factor : is_vast ? power_of_two(-RESCALE) : 1.0f;
   }
+#define SCALED(v, l) (v * early[l] * late[l])
 
+#if SHAPE == PACKED
+#define AT(i) SCALED(lane(to_four(held[k]), i), (4 * k + i) / length)
+  EACH_FOUR store_four(y, (starts[0] >> 2) + k, make_float4(AT(0), AT(1), AT(2), AT(3)));
+#else
   // Backwards: the last steps are still held, and those before them are the likeliest to be cached.
   // A launch that folded nothing has segments short enough for one round.
   bool is_held = source == ELEMENTS;
@@ -32,27 +43,25 @@
       HOLD(next)
     }
     is_held = false;
-    EACH_HELD if (next + k * slices < end_step) {
-#if LANES == 1
+    EACH_STEP(next) {
+      Index at = next + k * slices;
+#if SHAPE == ROW
       UNROLL for (int part = 0; part < PARTS; ++part) {
-        held[k] = with_part(held[k], part, part_of(held[k], part) * early[0] * late[0]);
+        held[k] = with_part(held[k], part, SCALED(part_of(held[k], part), 0));
       }
-      store_quad(y, next + k * slices, held[k]);
+      store_quad(y, at, held[k]);
+#elif SHAPE == ADJACENT
+#define AT(l) SCALED(HELD(k, l), l)
+      store_four(y, FOUR_AT(at), make_float4(AT(0), AT(1), AT(2), AT(3)));
 #else
-      float4 v = held[k] * make_float4(early[0], early[1], early[2], early[3]) *
-                 make_float4(late[0], late[1], late[2], late[3]);
-      Index at = (next + k * slices) * inner;
-      if (are_adjacent != 0) {
-        store4(y, (starts[0] + at) >> 2, v);
-      } else {
-        EACH_LANE if (is_real[l]) store1(y, starts[l] + at, lane(v, l));
-      }
+      EACH_LANE if (is_real[l]) store_one(y, starts[l] + at * inner, SCALED(HELD(k, l), l));
 #endif
     }
   }
-#if LANES == 1
+#endif
+#if SHAPE == ROW
   for (Index i = slice; i < edges; i += slices) {
-    store1(y, EDGE(i), load1(x, EDGE(i)) * early[0] * late[0]);
+    store_one(y, EDGE(i), SCALED(to_one(load_one(x, EDGE(i))), 0));
   }
 #endif
 }

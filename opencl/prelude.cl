@@ -2,12 +2,13 @@
 // GLSL ES 3.10 has too: no pointers, casts, overloads or implicit conversions.
 //
 // A program is its defines, a prelude, common.cl, the files of one kernel, and a closing brace.
-// Every program defines GROUP, the items in a work group, and LONG_INDEX.
+// Every program defines GROUP, the items in a work group, and LONG_INDEX. It also defines PINNED,
+// which opens each kernel: it hides some of the values behind constants, for the compiler to fold.
 
 // A signature is a list of buffers and values with INPUT0 first, and then a list of shared arrays.
 #define KERNEL(parameters, arrays) \
   kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(parameters) { arrays
-#ifdef MAY_RUN_IN_PLACE
+#if MAY_RUN_IN_PLACE
 #define INPUT0(name) global const uint* name
 #else
 #define INPUT0(name) global const uint* restrict name
@@ -34,6 +35,7 @@
 #define make_float4 (float4)
 #define make_uint2 (uint2)
 #define make_uint4 (uint4)
+#define make_index4 (Index4)
 
 // Buffers are read and written by 2, 4, 8 or 16 bytes, and `i` counts in those units.
 #define load_short(buffer, i) to_uint(((global const ushort*)(buffer))[i])
@@ -65,6 +67,7 @@ typedef uint Unsigned;
 #define high_product(a, b) mul_hi(to_unsigned(a), to_unsigned(b))
 
 #define is_nan(v) ((v) != (v))
+#define inverse_root rsqrt
 
 // These need no cl_khr_fp16. Packing rounds to the nearest even.
 float2 unpack_halves(uint word) { return vload_half2(0, (const half*)&word); }
@@ -75,9 +78,14 @@ uint pack_halves(float2 v) {
   return word;
 }
 
-// From Ampere on, one instruction does the work of the three in common.cl.
+// From Ampere on, one instruction does the work of each of these in common.cl.
 #if NVIDIA_GENERATION >= 8
-#define HAS_NAN_EXTREMES
+#define HAS_SHORTCUTS
+
+float rough_inverse(float v) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(v));
+  return v;
+}
 
 float max_or_nan(float a, float b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));

@@ -8,14 +8,14 @@
 #endif
 #define RESULT(l) finish(states[l], count, takes_root != 0)
 
-#if LANES == 4
-  if (are_adjacent != 0) {
+#if ARE_CONSECUTIVE
+  if (is_real[3]) {
     Index at = (outers[0] * inner + inners[0]) >> 2;
 #if IS_ARG
-    store_index4(y, has_long_indices != 0, at, states[0].position, states[1].position,
+    store_indices(y, has_long_indices != 0, at, states[0].position, states[1].position,
                  states[2].position, states[3].position)
 #else
-    store4(y, at, make_float4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
+    store_four(y, at, make_float4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
 #endif
     return;
   }
@@ -25,7 +25,7 @@
 #if IS_ARG
     store_index(y, has_long_indices != 0, at, states[l].position)
 #else
-    store1(y, at, RESULT(l));
+    store_one(y, at, RESULT(l));
 #endif
   }
 }

@@ -9,10 +9,18 @@ from lanewise.arguments import FLOAT16, Shape
 from lanewise.backends.views import View
 
 QUAD_BYTES = 16  # The widest load.
+# Large and odd, so that a kernel chosen for it suits any other.
+_TYPICAL_BATCH = 1_000_003
 
 
 def size_of(view: View) -> int:
     return view.nbytes // view.itemsize
+
+
+def typical_shape(x: View) -> Shape:
+    """Kernels are chosen for this shape, which hides the first axis's extent. So a new batch size
+    finds its kernels built."""
+    return (_TYPICAL_BATCH, *x.shape[1:]) if x.shape else ()
 
 
 def around(shape: Shape, order: Sequence[int], axes: Iterable[int]) -> tuple[int, int]:

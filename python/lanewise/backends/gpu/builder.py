@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from lanewise import _native
 from lanewise.arguments import Array, DType, Shape
 from lanewise.backends.explain import count
 from lanewise.backends.gpu.device import Gpu, Kernel
-from lanewise.backends.gpu.sources import pack, signature_of
+from lanewise.backends.gpu.sources import pack, pin, signature_of
 from lanewise.backends.views import Operand, View, dense_copy, dense_strides
 
 # From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
@@ -107,11 +107,19 @@ class Builder:
         self._temporaries.append(self.take(shape, dtype, strides))
         return self._temporaries[-1]
 
-    def kernel(self, name: str, shared_bytes: int = 0, **defines: int | str) -> Kernel:
-        """`shared_bytes` is the local memory that each item takes."""
+    def kernel(
+        self,
+        name: str,
+        pinned: Mapping[str, Any] | None = None,
+        shared_bytes: int = 0,
+        **defines: int | str,
+    ) -> Kernel:
+        """`pinned` values are compiled in, so none may depend on the batch size. `shared_bytes` is
+        the local memory that each item takes."""
         group = scaled(self.gpu.vendor.group, self.tuning.group)
         if shared_bytes:
             group = min(group, self.gpu.properties.local_memory // shared_bytes)
+        defines["PINNED"] = pin(name, pinned or {}, self.is_long)
         return self.gpu.kernel(name, defines, group, self.is_long)
 
     def launch(self, kernel: Kernel, groups: int, note: str, /, **arguments: Any) -> None:

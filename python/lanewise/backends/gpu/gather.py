@@ -14,8 +14,9 @@ from lanewise.backends.gpu.sources import divisor, signature_of
 from lanewise.backends.views import View, ceil_div, dense_strides
 from lanewise.graph import forms
 
-# Units that an item moves. They share the reading of the table of axes.
+# Units that an item moves. They share the working out of its place.
 DEPTH = 8
+LONG_AXIS = 4  # Times the depth.
 # Elements that an item of unpooling takes.
 SCATTER_DEPTH = 4
 
@@ -57,34 +58,36 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         unit = max(math.gcd(run // y.shape[0] if has_batch else run, QUAD_BYTES), unit)
         axes[0] = _Axis(run // unit, run // unit, 0, unit)
 
-    borders = signature_of("gather").constants
-    rows = []
-    for extent, n, before, stride in axes:
-        border = borders[form.mode.upper() if extent != n else "NO_BORDER"]
-        period = max({"wrap": n, "symmetric": 2 * n}.get(form.mode, 2 * n - 2), 1)
-        builder.reach(extent + period)
-        rows.append((extent, (n, before, stride // unit, border), period, -before % period))
-    table = [
-        row
-        for extent, source, period, phase in rows
-        for row in (
-            divisor(extent, builder.is_long),
-            source,
-            divisor(period, builder.is_long, phase),
-        )
-    ]
+    axes = axes or [_Axis(1, 1, 0, 0)]
     depth = scaled(DEPTH if unit < QUAD_BYTES else DEPTH // 2, builder.tuning.depth)
+    # The outermost axis whose length wastes few of an item's units, or else the longest.
+    deep = max(range(len(axes)), key=lambda i: (min(axes[i].extent, LONG_AXIS * depth), i))
+    builder.reach(*[axis.extent + 2 * axis.x_extent for axis in axes])
+
+    borders = signature_of("gather").constants
+    table, items, y_stride = [], 1, 1
+    for i, (extent, n, before, stride) in enumerate(axes):
+        period = max({"wrap": n, "symmetric": 2 * n}.get(form.mode, 2 * n - 2), 1)
+        along = ceil_div(extent, depth) if i == deep else extent
+        table += [
+            divisor(along, builder.is_long, y_stride),
+            (n, before, stride // unit, borders[form.mode.upper() if extent != n else "NO_BORDER"]),
+            divisor(period, builder.is_long, -before % period),
+        ]
+        items, y_stride = items * along, y_stride * extent
+
     kernel = builder.kernel("gather", MAY_RUN_IN_PLACE=1, UNIT_BYTES=unit, DEPTH=depth)
-    units = y.nbytes // unit
     builder.launch(
         kernel,
-        ceil_div(units, kernel.group * depth),
+        ceil_div(items, kernel.group),
         note,
         x=x,
         axes=builder.indices(table),
         y=y,
-        units=units,
+        items=items,
         rank=len(axes),
+        deep_axis=deep,
+        deep_extent=axes[deep].extent,
         filler=form.value * (QUAD_BYTES // len(form.value)),
     )
 

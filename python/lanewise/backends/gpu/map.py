@@ -12,8 +12,13 @@ from lanewise.backends.views import View, ceil_div
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 
-# Quads that an item takes. Two in flight cover the memory's latency.
-DEPTH = 2
+# Quads that an item takes. One keeps a GPU's memory busy; more share the finding of coefficients,
+# and overlap loads with the arithmetic, of which a quad of float16 has twice as much.
+DEPTH = 1
+DEPTH_WITH_WORK = 4
+# An item's quads are at least this far apart, so that its neighbours' loads join up with its own.
+MIN_PERIOD = 256
+SECTOR_BYTES = 32  # Memory is written in these.
 _IDENTITY = Activation("identity")
 
 
@@ -40,7 +45,14 @@ def _map(
         spread = "APART"
 
     name, a, b = activation.kernel
-    depth = scaled(DEPTH, builder.tuning.depth)
+    is_affine = coefficients == "AFFINE"
+    depth = DEPTH_WITH_WORK if is_affine or x.itemsize < FLOAT32.itemsize else DEPTH
+    depth = 1 if coefficients == "FACTORS" else scaled(depth, builder.tuning.depth)
+    repeat = math.lcm(middle * inner * x.itemsize if is_affine else 1, SECTOR_BYTES) // QUAD_BYTES
+    quads = ceil_div(x.nbytes, QUAD_BYTES)
+    period = min(ceil_div(MIN_PERIOD, repeat) * repeat, quads)
+    builder.reach(quads + period * depth)
+    blocks, rest = divmod(quads, period * depth)
     kernel = builder.kernel(
         "map",
         MAY_RUN_IN_PLACE=1,
@@ -49,15 +61,15 @@ def _map(
         DEPTH=depth,
         **element_types(x, y),
     )
-    quads = ceil_div(x.nbytes, QUAD_BYTES)
     builder.launch(
         kernel,
-        ceil_div(quads, kernel.group * depth),
+        ceil_div(blocks * period + min(rest, period), kernel.group),
         "map: " + note,
         x=x,
         table=table,
         y=y,
         quads=quads,
+        period=period,
         inner=inner,
         middle=middle,
         columns=columns,

@@ -69,15 +69,32 @@ def divisor(value: int, is_long: bool, last: int = 0) -> tuple[int, int, int, in
     return value, multiplier - (multiplier >> (bits - 1) << bits), shift, last  # Lanes are signed.
 
 
-def pack(kind: str, value: Any, is_long: bool) -> bytes:
+def _lanes(kind: str, value: Any, is_long: bool) -> list[Any]:
     """A vector's missing lanes are zero."""
     if kind == "Divisor":
-        kind, value = "Index4", divisor(value, is_long)
+        return list(divisor(value, is_long))
+    return [*value, 0, 0, 0, 0][:4] if kind.endswith("4") else [value]
+
+
+def pack(kind: str, value: Any, is_long: bool) -> bytes:
     if isinstance(value, bytes):
         return value
-    scalar = kind.removesuffix("4")
-    lanes = [value] if scalar == kind else [*value, 0, 0, 0, 0][:4]
-    if scalar == "float":
+    lanes = _lanes(kind, value, is_long)
+    if kind.startswith("float"):
         with np.errstate(all="ignore"):  # Too large a number is meant to become infinity.
             return np.array(lanes, np.float32).tobytes()
-    return struct.pack(f"={len(lanes)}{'q' if scalar == 'Index' and is_long else 'i'}", *lanes)
+    return struct.pack(f"={len(lanes)}{'q' if is_long and kind != 'int' else 'i'}", *lanes)
+
+
+def pin(kernel: str, pinned: Mapping[str, Any], is_long: bool) -> str:
+    """Declares integer values as constants."""
+    declarations = []
+    for kind, name in signature_of(kernel).values:
+        if name in pinned:
+            lanes = [
+                n if isinstance(n, str) else int(n) for n in _lanes(kind, pinned[name], is_long)
+            ]
+            text = ", ".join(map(str, lanes))
+            value = text if len(lanes) == 1 else f"make_index4({text})"
+            declarations.append(f"const {kind} {name} = {value};")
+    return " ".join(declarations)

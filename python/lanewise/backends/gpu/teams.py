@@ -10,10 +10,11 @@ from lanewise.backends.views import ceil_div
 MAX_STEPS = 128
 # A second launch costs about as much as this many steps in a row, so shorter lines are not cut.
 UNCUT_STEPS = 32
-# Once lines are cut, there are enough groups to fill the device this many times, so that the last
-# of them leave it idle only briefly; but each item keeps MIN_CUT_STEPS, to repay its tree.
-WAVES = 4
+# Once lines are cut, there are enough groups to fill the device, if each item keeps this many steps
+# to repay its tree.
 MIN_CUT_STEPS = 8
+# A team is not enlarged to leave an item fewer steps than this.
+MIN_TEAM_STEPS = 3
 # With fewer lines than this side by side, it is the steps of a line that lie close together.
 NARROW = 8
 
@@ -32,7 +33,8 @@ class Appetite(NamedTuple):
     least_steps: int  # For each item, when items would otherwise be idle.
     most_steps: int  # For each item, before more items share the line.
     run: int  # Items side by side, below which a load wastes part of what it fetches.
-    uncut_steps: int = UNCUT_STEPS
+    items: int  # To have in all, if the lines are long enough to share.
+    team: int = 1  # Items for each line, likewise.
     stays_in_row: bool = False  # An item's lines must have the same outer index.
 
 
@@ -61,12 +63,14 @@ def share_out(lines: Lines, appetite: Appetite, group: int, capacity: int) -> Te
     steps = max(length // appetite.step, 1)
     row_items = ceil_div(inner, lanes)
 
-    for_the_device = ceil_div(capacity, ceil_div(outer * inner, lanes))
+    for_the_device = ceil_div(appetite.items, ceil_div(outer * inner, lanes))
     wanted = min(for_the_device, ceil_div(steps, appetite.least_steps))
-    wanted = max(wanted, ceil_div(steps, appetite.most_steps))
+    wanted = max(
+        wanted, ceil_div(steps, appetite.most_steps), min(appetite.team, steps // MIN_TEAM_STEPS)
+    )
     columns = max(group // _ceil_power_of_two(wanted), min(row_items, appetite.run, group))
     # A narrow row goes to one group whole; two groups would each fetch all of it.
-    is_whole = row_items <= min(group, 2 * appetite.run) and columns <= row_items
+    is_whole = wanted > 1 and row_items <= min(group, 2 * appetite.run) and columns <= row_items
     if is_whole or (appetite.stays_in_row and inner % lanes):
         columns = min(row_items, group)
         pitch = ceil_div(row_items, columns) * columns * lanes
@@ -77,8 +81,8 @@ def share_out(lines: Lines, appetite: Appetite, group: int, capacity: int) -> Te
 
     item_steps = ceil_div(steps, slices)
     segments = 1
-    if item_steps > appetite.uncut_steps:
-        to_fill = min(ceil_div(WAVES * capacity, tiles * group), item_steps // MIN_CUT_STEPS)
+    if item_steps > UNCUT_STEPS:
+        to_fill = min(ceil_div(capacity, tiles * group), item_steps // MIN_CUT_STEPS)
         segments = max(to_fill, ceil_div(item_steps, MAX_STEPS))
     round_length = slices * appetite.step * appetite.least_steps
     segment_length = ceil_div(max(length, 1), segments * round_length) * round_length

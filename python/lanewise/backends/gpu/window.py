@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.arguments import FLOAT32, INT64
 from lanewise.backends.gpu.axes import are_adjacent, around, element_types, size_of
@@ -26,8 +26,19 @@ MAX_UNROLLED_AREA = 256
 # A kernel for one window takes about 0.1 s to compile, which so small an image would never repay.
 MIN_FIXED_ELEMENTS = 512
 # Outputs down a column for each item, at most. Overlapping windows share more with more rows.
-ROWS = 4
+ROWS = 2
 OVERLAPPING_ROWS = 8
+# What a kernel for one window has compiled in. The image's size is not among them.
+_WINDOW_VALUES = (
+    "sizes",
+    "steps",
+    "dilations",
+    "befores",
+    "overhangs",
+    "counts_all",
+    "takes_root",
+    "has_long_indices",
+)
 
 
 class _Axis(NamedTuple):
@@ -46,6 +57,14 @@ class _Axis(NamedTuple):
     @property
     def span(self) -> int:
         return forms.span(self.size, self.dilation)
+
+    def end_of(self, windows: int) -> int:
+        return (windows - 1) * self.step + self.span - self.before
+
+    @property
+    def counts_all(self) -> bool:
+        """Whether every window's divisor is its size."""
+        return self.low <= -self.before and self.end_of(self.outputs) <= self.high
 
 
 def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
@@ -95,41 +114,41 @@ def _one_pass(
         rows = _rows_for(builder, axes[1])
     width, height, depth = axes = [*axes, _Axis(), _Axis()][:3]
 
-    if inner > 1:
-        access = "INTERLEAVED" if inner % 4 else "CHANNELS"
+    if inner % 4 == 0:
+        access = "CHANNELS"
     else:
-        access = "COLUMNS" if is_fixed and width.extent % 4 == 0 else "PLANAR"
-    defines = {"IS_FIXED": is_fixed, "ROWS": rows, **element_types(x, y)}
-    if is_fixed:
-        defines["SKEW"] = -width.before % 4 if access == "COLUMNS" else 0
-        for letter, axis in ("X", width), ("Y", height):
-            defines[f"SIZE_{letter}"] = axis.size
-            defines[f"STEP_{letter}"] = axis.step
-            defines[f"DILATION_{letter}"] = axis.dilation
-    kernel = builder.kernel("window", FOLD=fold, ACCESS=access, **defines)
-
-    bundles = inner // 4 if access == "CHANNELS" else inner
-    blocks = ceil_div(width.outputs, 4 if access == "COLUMNS" else 1)
-    strips = ceil_div(height.outputs, rows)
-    items = outer * depth.outputs * strips * blocks * bundles
-    lanes = {name: [getattr(axis, name) for axis in axes] for name in _Axis._fields}
-    builder.launch(
-        kernel,
-        ceil_div(items, kernel.group),
-        f"window: {fold.lower()}, " + (f"unrolled in strips of {rows}" if is_fixed else "in loops"),
-        x=x,
-        y=y,
-        indices=indices,
-        items=items,
-        bundles=bundles,
-        blocks=blocks,
-        strips=strips,
-        depths=depth.outputs,
-        inner_extent=inner,
-        takes_root=takes_root,
-        has_long_indices=indices is not None and indices.dtype == INT64,
-        **{name.removesuffix("s") + "s": values for name, values in lanes.items()},
+        access = "COLUMNS" if is_fixed and inner == 1 and width.extent % 4 == 0 else "SINGLES"
+    columns = 4 if access == "COLUMNS" else 1
+    values: dict[str, Any] = {
+        name.removesuffix("s") + "s": [getattr(axis, name) for axis in axes]
+        for name in _Axis._fields
+    }
+    values |= {
+        "bundles": inner // 4 if access == "CHANNELS" else inner,
+        "blocks": (blocks := ceil_div(width.outputs, columns)),
+        "strips": (strips := ceil_div(height.outputs, rows)),
+        "depths": depth.outputs,
+        "overhangs": width.before > 0 or width.end_of(blocks * columns) > width.extent,
+        "counts_all": fold in ("MAX", "ARG_MAX") or all(axis.counts_all for axis in axes),
+        "takes_root": takes_root,
+        "has_long_indices": indices is not None and indices.dtype == INT64,
+    }
+    pinned = [*_WINDOW_VALUES, *["depths"] * (len(form.axes) < 3), *["bundles"] * (inner < 4)]
+    kernel = builder.kernel(
+        "window",
+        {name: values[name] for name in pinned if is_fixed},
+        FOLD=fold,
+        ACCESS=access,
+        IS_FIXED=is_fixed,
+        ROWS=rows,
+        **element_types(x, y),
     )
+    items = outer * depth.outputs * strips * blocks * values["bundles"]
+    note = f"window: {fold.lower()}, " + (
+        f"unrolled in strips of {rows}" if is_fixed else "in loops"
+    )
+    groups = ceil_div(items, kernel.group)
+    builder.launch(kernel, groups, note, x=x, y=y, indices=indices, items=items, **values)
 
 
 def _long_windows(
@@ -144,19 +163,20 @@ def _long_windows(
     """Along one axis, as the lines of a reduction."""
     (axis,) = _axes_of(form, x, y)
     outer, inner = around(x.shape, order, [form.axes[0].axis])
+    stages = [Stage(Lines(outer * axis.outputs, min(axis.size, axis.extent), inner))]
     folder = Folder(
         builder,
         "reduce",
         fold,
         x,
         y,
-        inner == 1,
+        stages,
         windows=axis.outputs,
         window=(axis.size, axis.step, axis.before, axis.extent),
         counted=(axis.low, axis.high),
         takes_root=takes_root,
     )
-    folder.fold([Stage(Lines(outer * axis.outputs, min(axis.size, axis.extent), inner))])
+    folder.fold(stages)
 
 
 def _axis_by_axis(builder: Builder, form: forms.Window, x: View, y: View) -> None:
