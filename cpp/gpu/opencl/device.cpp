@@ -1,5 +1,6 @@
 #include "gpu/opencl/device.h"
 
+#include <atomic>
 #include <optional>
 
 #include "gpu/fork.h"

@@ -50,12 +50,16 @@ Driver::Driver(const std::string& path) {
 
 bool Driver::may_release() noexcept { return !is_forked(); }
 
-void Driver::note_release(Int code) const noexcept {
-  if (code) failed_release_ = code;
+void Driver::note_release(const char* function, Int code) const noexcept {
+  if (!code) return;
+  const std::lock_guard lock(mutex_);
+  failed_release_ = {function, code};
 }
 
 void Driver::report_failed_release() const {
-  if (const Int code = failed_release_.exchange(0)) fail("an earlier release", code);
+  const std::lock_guard lock(mutex_);
+  const auto [function, code] = std::exchange(failed_release_, {});
+  if (code) fail(function, code, ", in an earlier call");
 }
 
 }  // namespace lanewise::gpu::cl

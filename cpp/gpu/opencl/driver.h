@@ -1,10 +1,11 @@
 // An OpenCL library, loaded at run time. Its functions throw where the originals return a code.
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include "gpu/opencl/declarations.h"
 
@@ -52,7 +53,7 @@ class Driver {
     const Function<Int(T)>* function;
 
     void operator()(T object) const noexcept {
-      if (driver->may_release()) driver->note_release(function->unchecked(object));
+      if (driver->may_release()) driver->note_release(function->name, function->unchecked(object));
     }
   };
   template <class T>
@@ -67,9 +68,10 @@ class Driver {
 
  private:
   static bool may_release() noexcept;
-  void note_release(Int code) const noexcept;
+  void note_release(const char* function, Int code) const noexcept;
 
-  mutable std::atomic<Int> failed_release_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::pair<const char*, Int> failed_release_{};  // The function and its code.
 };
 
 template <class T>

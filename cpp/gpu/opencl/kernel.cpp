@@ -3,6 +3,18 @@
 #include "gpu/fork.h"
 
 namespace lanewise::gpu::cl {
+namespace {
+
+// A build that never began may have no log, and that must not hide why it failed.
+std::string build_log(const Driver& driver, Program program, DeviceId device) {
+  try {
+    return query<std::string>(driver.GetProgramBuildInfo, program, device, PROGRAM_BUILD_LOG);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
 
 BuiltKernel::BuiltKernel(const Driver& driver, DeviceId device, Owned<Program> program,
                          const std::string& options)
@@ -10,8 +22,7 @@ BuiltKernel::BuiltKernel(const Driver& driver, DeviceId device, Owned<Program> p
   const Program built = program_.get();
   const auto& build = driver.BuildProgram;
   if (const Int code = build.unchecked(built, 1, &device, options.c_str(), nullptr, nullptr)) {
-    fail(build.name, code,
-         "\n" + query<std::string>(driver.GetProgramBuildInfo, built, device, PROGRAM_BUILD_LOG));
+    fail(build.name, code, "\n" + build_log(driver, built, device));
   }
   kernel_ = driver.own(driver.CreateKernel(built, "run"), driver.ReleaseKernel);
   max_group_ = static_cast<Index>(
