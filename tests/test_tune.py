@@ -1,0 +1,101 @@
+"""The tuner finds, shows and remembers a shape of work groups. No test depends on a timing."""
+
+import re
+
+import numpy as np
+import pytest
+from arrays import normal
+from calls import Call, batch_norm_call, bits
+
+import lanewise as lw
+from lanewise.backends.gpu import tune
+
+SILU = Call("activate", activation="silu")
+INFO = lw.TensorInfo((3, 5000), "float32")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEWISE_CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
+def half_groups_win(monkeypatch):
+    monkeypatch.setattr(tune._Trial, "seconds", lambda _, tuning: 1 if tuning.group == -1 else 2)
+
+
+def group_of(plan):
+    return int(re.search(r"of (\d+) item", plan.explain())[1])
+
+
+def test_a_tuned_plan_is_right_and_the_users_data_untouched(opencl, rng, monkeypatch):
+    # Each further group or depth is another kernel to build.
+    monkeypatch.setattr(tune, "CANDIDATES", {"group": (-1,), "team": (-1, 1)})
+    x, norm = normal(rng, (2, 3, 9, 300)), batch_norm_call(rng, 3, activation="relu")
+    tensor, total = lw.to_device(x, opencl), Call("sum", -1)
+    results = lw.configure(lambda x: (norm(x), total(x)), tensor, tune=True).run(tensor)
+    assert bits(tensor.numpy()) == bits(x)
+    for call, result in zip((norm, total), results, strict=True):
+        call.verify(x, result.numpy())
+
+
+def test_progress_is_shown_on_stderr_only_while_there_is_something_to_time(opencl, capsys):
+    lw.configure(SILU, INFO, device=opencl, tune=True)
+    output, progress = capsys.readouterr()
+    assert output == ""
+    assert re.search(f"Tuning for {opencl}: 100%.*activate", progress)
+    lw.configure(SILU, INFO, device=opencl, tune=True)
+    lw.configure(SILU, lw.TensorInfo((0, 5), "float32"), device=opencl, tune=True)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_later_plan_of_the_same_shape_uses_the_winner(opencl, half_groups_win, rng):
+    usual = group_of(lw.configure(SILU, INFO, device=opencl))
+    assert group_of(lw.configure(SILU, INFO, device=opencl, tune=True)) == usual // 2
+    later, x = lw.configure(SILU, INFO, device=opencl), normal(rng, INFO.shape)
+    assert group_of(later) == usual // 2
+    SILU.verify(x, later.run(x))
+    assert group_of(lw.configure(SILU, x[1:], device=opencl)) == usual
+
+
+@pytest.mark.process
+def test_another_process_remembers_the_winner(opencl, half_groups_win, run_python):
+    tuned = lw.configure(SILU, INFO, device=opencl, tune=True)
+    code = f"""
+        import contextlib, sys
+        import lanewise as lw
+        silu, info = lambda x: lw.activate(x, "silu"), lw.TensorInfo({INFO.shape}, "float32")
+        with contextlib.redirect_stderr(sys.stdout):
+            for tune in (False, True):
+                print(lw.configure(silu, info, device="opencl", tune=tune).explain())
+    """
+    assert run_python(code) == "\n".join([tuned.explain()] * 2)
+
+
+def test_a_damaged_record_is_ignored_and_then_replaced(opencl, half_groups_win, folder):
+    tuned = group_of(lw.configure(SILU, INFO, device=opencl, tune=True))
+    (record,) = folder.glob("*.tuning")
+    sound = record.read_bytes()
+    record.write_bytes(sound[:-1] + b"x")
+    assert group_of(lw.configure(SILU, INFO, device=opencl)) == 2 * tuned
+    lw.configure(SILU, INFO, device=opencl, tune=True)
+    assert record.read_bytes() == sound
+
+
+def test_a_plan_keeps_a_winner_that_cannot_be_saved(opencl, half_groups_win, folder, monkeypatch):
+    (folder / "file").touch()
+    monkeypatch.setenv("LANEWISE_CACHE_DIR", str(folder / "file"))
+    tuned = group_of(lw.configure(SILU, INFO, device=opencl, tune=True))
+    assert group_of(lw.configure(SILU, INFO, device=opencl)) == 2 * tuned
+
+
+def test_tuning_does_nothing_on_the_cpu(folder, capsys):
+    assert lw.configure(SILU, INFO, tune=True).explain() == lw.configure(SILU, INFO).explain()
+    assert capsys.readouterr() == ("", "")
+    assert not list(folder.iterdir())
+
+
+def test_tune_is_a_flag():
+    with pytest.raises(TypeError, match="configure: tune"):
+        lw.configure(SILU, np.ones(3, np.float32), tune="yes")
