@@ -78,7 +78,6 @@ KERNEL(INPUT0(firsts) INPUT1(seconds) OUTPUT0(table)
        VALUE(Index, columns) VALUE(int, job) VALUE(int, first_type) VALUE(int, second_type)
        VALUE(float, epsilon_mantissa) VALUE(int, epsilon_exponent),
        NO_ARRAYS) {
-  PINNED
   Index i = group_id() * GROUP + item_id();
   if (i >= columns) return;
   Number first = decode(load_any(firsts, first_type, i), first_type, 0.0f);

@@ -31,7 +31,7 @@
 // that matter fit, with room for their sum. The squares of float16 always fit.
 #define RESCALE 88
 
-float average(float total, float divisor, bool takes_root) {
+float mean_of(float total, float divisor, bool takes_root) {
   float mean = quotient(total, divisor);
   return takes_root ? root(mean) : mean;
 }
@@ -46,7 +46,7 @@ State merge(State a, State b) {
   return FOLD == MIN ? min_or_nan(a, b) : FOLD == MAX ? max_or_nan(a, b) : a + b;
 }
 float finish(State s, float divisor, bool takes_root) {
-  return FOLD == MIN || FOLD == MAX ? s : average(s, divisor, takes_root);
+  return FOLD == MIN || FOLD == MAX ? s : mean_of(s, divisor, takes_root);
 }
 
 #elif FOLD == NORM
@@ -149,7 +149,7 @@ State merge(State a, State b) {
 float finish(State s, float divisor, bool takes_root) {
   bool overflowed = s.squares == INFINITE;
   float unit = overflowed ? HEADROOM * power_of_two(RESCALE) : HEADROOM;
-  float spread = average(overflowed ? s.spare : s.squares, divisor, takes_root) * unit;
+  float spread = mean_of(overflowed ? s.spare : s.squares, divisor, takes_root) * unit;
   // An infinite element leaves the mean infinite or NaN, and the spread undefined.
   return (takes_root ? spread : spread * unit) + 0.0f * s.mean;
 }

@@ -28,7 +28,6 @@ KERNEL(INPUT0(x) INPUT1(axes) OUTPUT0(y)
        VALUE(Index, items) VALUE(int, rank) VALUE(int, deep_axis) VALUE(Index, deep_extent)
        VALUE(uint4, filler),
        NO_ARRAYS) {
-  PINNED
   Index rest = group_id() * GROUP + item_id();
   if (rest >= items) return;
   Index source = 0, target = 0, first = 0;

@@ -46,8 +46,8 @@
 #define HELD(k, l) to_one(l == 0 ? held[k].x : l == 1 ? held[k].y : l == 2 ? held[k].z : held[k].w)
 #else
 #define Step Four
-#define EACH_FOUR EACH_HELD if (k < length && starts[0] + 4 * k < outer * length)
-#define HOLD(from) EACH_FOUR held[k] = load_four(x, (starts[0] >> 2) + k);
+#define EACH_FOUR(first, gap) EACH_HELD if (k < length && 4 * (first + k * gap) < outer * length)
+#define HOLD(from) EACH_FOUR((starts[0] >> 2), 1) held[k] = load_four(x, (starts[0] >> 2) + k);
 #define HELD(k, l) lane(to_four(held[(l * length + (k)) / 4]), to_int(l * length + (k)) % 4)
 #endif
 
@@ -65,7 +65,6 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
        VALUE(float, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
        VALUE(float4, ceilings),
        SHARED(State, partial, LANES * GROUP)) {
-  PINNED
   Index item = item_id();
   Index slow = divide(item, fastest);
   Index fast = item - slow * fastest.x;
@@ -86,13 +85,14 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
     is_real[l] = outers[l] < outer && inners[l] < inner && slice < slices;
     if (SHAPE == ADJACENT) is_real[l] = is_real[0];
     starts[l] = is_real[l] ? outers[l] * length * inner + inners[l] : l == 0 ? 0 : starts[0];
+    if (SHAPE == PACKED) starts[l] = line * length;
     states[l] = nothing();
   }
   Index first = segment * segment_length;
   Index end = is_real[0] ? least(first + segment_length, length) : first;
-  // With no barrier to wait at, an idle item may leave. The others' range can then be a constant.
+  // A short range is a constant. An idle item leaves, unless its loads have tests of their own.
   if (IS_SHORT != 0) {
-    if (!is_real[0]) return;
+    if (SHAPE != PACKED && !is_real[0]) return;
     first = 0;
     end = length;
   }

@@ -32,7 +32,6 @@ KERNEL(INPUT0(x) INPUT1(table) OUTPUT0(y)
        VALUE(Index, quads) VALUE(Divisor, period) VALUE(Divisor, inner) VALUE(Divisor, middle)
        VALUE(Index, columns) VALUE(int, spread) VALUE(float, a) VALUE(float, b),
        NO_ARRAYS) {
-  PINNED
   Index item = group_id() * GROUP + item_id();
   Index first = item + divide(item, period) * period.x * (DEPTH - 1);
   uint4 held[DEPTH];

@@ -1,40 +1,31 @@
-  // The second half of a kernel, after lines.cl: divides each line by its norm. `ceilings` has the
-  // greatest factor for a line as it is, scaled down, and scaled up.
+  // The second half of a kernel, after lines.cl: divides each line by its norm.
 
+#if SHAPE == PACKED
+  // An item's run of lines would be stored in pieces smaller than memory likes. So the items share
+  // their factors, and read the tile again side by side, from the cache.
+  EACH_LANE partial[LANES * item + l] = factors_of(states[l], ceilings);
+  sync_buffers();  // y may be x.
+  Index first_four = (first_line >> 2) * length + item;
+  EACH_FOUR(first_four, GROUP) held[k] = load_four(x, first_four + k * GROUP);
+#define LINE_OF(i) to_unsigned(4 * (item + k * GROUP) + i) / to_unsigned(length)
+#define AT(i) scale(lane(to_four(held[k]), i), partial[LINE_OF(i)])
+  EACH_FOUR(first_four, GROUP) {
+    store_four(y, first_four + k * GROUP, make_float4(AT(0), AT(1), AT(2), AT(3)));
+  }
+
+#else
 #if !IS_SHORT
   if (slice == 0) EACH_LANE partial[l * GROUP + item] = states[l];
   sync();
   if (keeps_states != 0 || !is_real[0]) return;
   EACH_LANE {
+    Index line = outers[l] * inner + inners[l];
     states[l] = partial[l * GROUP + item - slice * slice_gap];
-    if (source == TOTALS && is_real[l]) states[l] = load_state(earlier, outers[l] * inner + inners[l]);
+    if (source == TOTALS && is_real[l]) states[l] = load_state(earlier, line);
   }
 #endif
+  EACH_LANE states[l] = factors_of(states[l], ceilings);
 
-  // One factor could be out of range, so each line has two, in an order that is safe.
-  float early[LANES], late[LANES];
-  EACH_LANE {
-#ifdef STATE_IS_FLOAT
-    float squares = states[l];
-    float ceiling = ceilings.x;
-    bool is_vast = false, is_tiny = false;
-#else
-    bool is_vast = states[l].x == INFINITE || ceilings.x < power_of_two(-100);
-    bool is_tiny = states[l].x < power_of_two(-80) && ceilings.x > power_of_two(40);
-    float squares = is_vast ? states[l].y : is_tiny ? states[l].z : states[l].x;
-    float ceiling = is_vast ? ceilings.y : is_tiny ? ceilings.z : ceilings.x;
-#endif
-    float factor = min_or_nan(inverse_root(squares), ceiling);
-    if (factor == INFINITE) factor = 0.0f;  // A zero vector stays zero.
-    early[l] = is_tiny ? power_of_two(RESCALE) : factor;
-    late[l] = is_tiny ? factor : is_vast ? power_of_two(-RESCALE) : 1.0f;
-  }
-#define SCALED(v, l) (v * early[l] * late[l])
-
-#if SHAPE == PACKED
-#define AT(i) SCALED(lane(to_four(held[k]), i), (4 * k + i) / length)
-  EACH_FOUR store_four(y, (starts[0] >> 2) + k, make_float4(AT(0), AT(1), AT(2), AT(3)));
-#else
   // Backwards: the last steps are still held, and those before them are the likeliest to be cached.
   // A launch that folded nothing has segments short enough for one round.
   bool is_held = source == ELEMENTS;
@@ -47,21 +38,21 @@
       Index at = next + k * slices;
 #if SHAPE == ROW
       UNROLL for (int part = 0; part < PARTS; ++part) {
-        held[k] = with_part(held[k], part, SCALED(part_of(held[k], part), 0));
+        held[k] = with_part(held[k], part, scale(part_of(held[k], part), states[0]));
       }
       store_quad(y, at, held[k]);
 #elif SHAPE == ADJACENT
-#define AT(l) SCALED(HELD(k, l), l)
+#define AT(l) scale(HELD(k, l), states[l])
       store_four(y, FOUR_AT(at), make_float4(AT(0), AT(1), AT(2), AT(3)));
 #else
-      EACH_LANE if (is_real[l]) store_one(y, starts[l] + at * inner, SCALED(HELD(k, l), l));
+      EACH_LANE if (is_real[l]) store_one(y, starts[l] + at * inner, scale(HELD(k, l), states[l]));
 #endif
     }
   }
-#endif
 #if SHAPE == ROW
   for (Index i = slice; i < edges; i += slices) {
-    store_one(y, EDGE(i), SCALED(to_one(load_one(x, EDGE(i))), 0));
+    store_one(y, EDGE(i), scale(to_one(load_one(x, EDGE(i))), states[0]));
   }
+#endif
 #endif
 }

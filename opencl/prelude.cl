@@ -2,12 +2,16 @@
 // GLSL ES 3.10 has too: no pointers, casts, overloads or implicit conversions.
 //
 // A program is its defines, a prelude, common.cl, the files of one kernel, and a closing brace.
-// Every program defines GROUP, the items in a work group, and LONG_INDEX. It also defines PINNED,
-// which opens each kernel: it hides some of the values behind constants, for the compiler to fold.
+// Every program defines GROUP, the items in a work group, and LONG_INDEX.
 
 // A signature is a list of buffers and values with INPUT0 first, and then a list of shared arrays.
-#define KERNEL(parameters, arrays) \
-  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(parameters) { arrays
+// Each argument slows a launch, so the values travel as one. The host reads the signature, and
+// writes VALUE_FIELDS for those that travel and VALUE_NAMES to declare them all: a value that is
+// pinned becomes a constant there, for the compiler to fold.
+#define KERNEL(parameters, arrays)                                                                 \
+  STRUCT(Values, VALUE_FIELDS)                                                                     \
+  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(parameters, Values values) { \
+    arrays VALUE_NAMES
 #if MAY_RUN_IN_PLACE
 #define INPUT0(name) global const uint* name
 #else
@@ -16,7 +20,7 @@
 #define INPUT1(name) , global const uint* restrict name
 #define OUTPUT0(name) , global uint* name
 #define OUTPUT1(name) , global uint* name
-#define VALUE(type, name) , type name
+#define VALUE(type, name)
 #define SHARED(type, name, count) local type name[count];
 #define NO_ARRAYS
 
@@ -26,6 +30,7 @@
 #define group_id() to_index(get_group_id(0))
 #define item_id() to_index(get_local_id(0))
 #define sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define sync_buffers() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #define to_float(v) ((float)(v))
 #define to_int(v) ((int)(v))

@@ -15,7 +15,6 @@ KERNEL(INPUT0(x) INPUT1(indices) OUTPUT0(y) OUTPUT1(winners)
        VALUE(int, job) VALUE(Index, count) VALUE(Divisor, inner) VALUE(Divisor, planes)
        VALUE(Index, other_plane) VALUE(Index, cells) VALUE(int, has_long_indices),
        NO_ARRAYS) {
-  PINNED
   Index first = group_id() * (GROUP * DEPTH) + item_id();
   uint2 held[DEPTH];
   UNROLL for (int k = 0; k < DEPTH; ++k) {

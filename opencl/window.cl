@@ -55,7 +55,6 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
        VALUE(Index4, highs) VALUE(Index4, weights) VALUE(int, overhangs) VALUE(int, counts_all)
        VALUE(int, takes_root) VALUE(int, has_long_indices),
        NO_ARRAYS) {
-  PINNED
   Index item = group_id() * GROUP + item_id();
   if (item >= items) return;
   Index block = divide(item, bundles);
@@ -150,7 +149,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       }
 #endif
     }
-#if WIDTH == 4
+#if ACCESS != SINGLES
     if (is_whole) {
       store_four(y, at >> 2, make_float4(results[0], results[1], results[2], results[3]));
 #if IS_ARG

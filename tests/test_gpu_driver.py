@@ -285,7 +285,7 @@ def test_discrete_memory_is_staged_through_a_pinned_ring(driver):
 @either_memory
 @mocked
 def test_calls_on_tensors_start_their_work_and_do_not_wait(driver, shared):
-    driver.describe(host_unified_memory=shared)
+    driver.describe(host_unified_memory=shared, type="gpu", vendor="ARM", name="Mali-G52")
     tensor = lw.to_device(np.ones((4, 4096), np.float32), "opencl")
     plan = lw.configure(lambda x: lw.sum(lw.activate(x, "relu")), tensor)
     plan.run(tensor), lw.sum(tensor)
@@ -298,6 +298,23 @@ def test_calls_on_tensors_start_their_work_and_do_not_wait(driver, shared):
     lw.synchronize("opencl")
     assert driver["clFinish"] == 1
     assert [float(each) for each in results] == [16384, 16384]
+
+
+@mocked
+def test_a_plan_sets_its_buffers_again_only_if_they_may_have_changed(driver):
+    driver.describe(global_mem_size=8 * MIB)
+    x, y = (lw.to_device(np.full(4, value, np.float32), "opencl") for value in (-1, -2))
+    plan = lw.configure(lambda x: lw.activate(x, "abs"), x)
+    out = plan.run(x)
+
+    def arguments_set(tensor):
+        with driver.counting() as calls:
+            plan.run(tensor, out=out)
+        return calls["clSetKernelArg"] > 0, out.numpy()[0]
+
+    assert [arguments_set(each) for each in (x, y, y)] == [(False, 1), (True, 2), (False, 2)]
+    lw.to_device(np.ones(MIB // 2, np.float32), "opencl")  # Freed, so its handle may come back.
+    assert arguments_set(y) == (True, 2)
 
 
 START = """

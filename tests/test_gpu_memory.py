@@ -121,13 +121,14 @@ def test_nothing_leaks_over_many_calls(driver, shared):
         with pytest.raises(TypeError):
             plan.run(tensor, out=x)
 
-    for _ in range(3):
+    for _ in range(10):  # Until the pool and the ring of staging buffers are full.
         work()
     before = usage()
     with driver.counting() as calls:
         for _ in range(50):
             work()
     assert usage() == before
-    assert calls["clCreateBuffer"] == calls["clCreateKernel"] == 0
+    assert calls["clCreateBuffer"] == calls["clBuildProgram"] == 0
+    assert calls["clCreateKernel"] == calls["clReleaseKernel"]
     assert calls["clReleaseEvent"] == calls["clEnqueueWriteBuffer"] + calls["clEnqueueReadBuffer"]
     assert calls["clEnqueueMapBuffer"] == calls["clEnqueueUnmapMemObject"]

@@ -9,8 +9,6 @@
 
 namespace pybind11::detail {
 
-LANEWISE_FROM_TUPLE(gpu::Launch, std::shared_ptr<lanewise::gpu::Kernel>, std::vector<int>,
-                    std::vector<std::string>, Index, Index);
 LANEWISE_FROM_TUPLE(gpu::HostBytes, lanewise::Operand, Index);
 LANEWISE_FROM_TUPLE(TensorSpec, object, Index, std::vector<int>);
 
@@ -90,9 +88,11 @@ void bind_gpu(py::module_& module) {
   });
   bind_properties(module);
   py::class_<gpu::Buffer, BufferPtr>(module, "Buffer").def("download", &download);
+  py::class_<Launch, LaunchPtr>(module, "Launch");
   py::class_<Kernel, std::shared_ptr<Kernel>>(module, "Kernel")
       .def_property_readonly("max_group", &Kernel::max_group)
-      .def("binary", &binary_of);
+      .def("binary", &binary_of)
+      .def("prepare", &Kernel::prepare, WithoutGil());
 
   py::class_<Pool, std::unique_ptr<Pool, py::nodelete>>(module, "Gpu")
       .def_property_readonly("properties", [](Pool& pool) { return pool.device().properties(); })
@@ -121,7 +121,8 @@ void bind_gpu(py::module_& module) {
       });
 
   py::class_<Sequence, std::shared_ptr<Sequence>>(module, "Launches")
-      .def(py::init<Pool&, std::vector<Launch>, std::vector<BufferPtr>, std::vector<Index>>())
+      .def(py::init<Pool&, std::vector<LaunchPtr>, std::vector<BufferPtr>, std::vector<Index>,
+                    bool>())
       .def(
           "run", [](const Sequence& self, const std::vector<BufferPtr>& all) { self.run(all); },
           WithoutGil())

@@ -28,6 +28,13 @@ struct Properties {
 // An API's handle to an allocation.
 enum class Memory : std::uintptr_t {};
 
+// A kernel with all of its arguments decided, save which memory is in each slot.
+class Launch {
+ public:
+  virtual ~Launch() = default;
+};
+using LaunchPtr = std::shared_ptr<Launch>;
+
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -35,14 +42,10 @@ class Kernel {
   virtual Index max_group() const = 0;
   // What Device::load takes. Empty if the driver has none to give.
   virtual std::string binary() const = 0;
-};
-
-// A kernel's arguments are its buffers and then its values.
-struct Launch {
-  std::shared_ptr<Kernel> kernel;
-  std::vector<int> slots;
-  std::vector<std::string> values;  // The bytes of each.
-  Index groups, group;
+  // A kernel's arguments are the buffers in `slots`, and then one struct with the bytes of
+  // `values`.
+  virtual LaunchPtr prepare(std::vector<int> slots, const std::string& values, Index groups,
+                            Index group) const = 0;
 };
 
 class Device {
@@ -61,8 +64,10 @@ class Device {
                                           const std::string& options) = 0;
   virtual std::shared_ptr<Kernel> load(const std::string& binary, const std::string& options) = 0;
 
-  // Starts the launches, with no other thread's between them, and does not wait.
-  virtual void submit(std::span<const Launch> launches, std::span<const Memory> slots) = 0;
+  // Queues the launches, with no other thread's between them, and does not wait.
+  virtual void submit(std::span<const LaunchPtr> launches, std::span<const Memory> slots) = 0;
+  // Without this, a driver may hold queued work back until someone waits for it.
+  virtual void flush() = 0;
   virtual void finish() = 0;
 };
 

@@ -43,6 +43,7 @@ void Sequence::run(std::span<const BufferPtr> buffers) const {
     slots.push_back(scratch.emplace_back(pool_, bytes).memory());
   }
   pool_.device().submit(launches_, slots);
+  if (flushes_) pool_.device().flush();
 }
 
 StepPtr make_round_trip(std::shared_ptr<Sequence> sequence, std::vector<HostBytes> inputs,

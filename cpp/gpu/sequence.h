@@ -10,12 +10,13 @@ namespace lanewise::gpu {
 // pool for each run, so a sequence at rest holds no memory for it.
 class Sequence {
  public:
-  Sequence(Pool& pool, std::vector<Launch> launches, std::vector<BufferPtr> constants,
-           std::vector<Index> scratch_bytes)
+  Sequence(Pool& pool, std::vector<LaunchPtr> launches, std::vector<BufferPtr> constants,
+           std::vector<Index> scratch_bytes, bool flushes)
       : pool_(pool),
         launches_(std::move(launches)),
         constants_(std::move(constants)),
-        scratch_bytes_(std::move(scratch_bytes)) {}
+        scratch_bytes_(std::move(scratch_bytes)),
+        flushes_(flushes) {}
 
   Pool& pool() const { return pool_; }
   // Returns once the work is submitted. A buffer that no launch names may be null.
@@ -23,9 +24,10 @@ class Sequence {
 
  private:
   Pool& pool_;
-  std::vector<Launch> launches_;
+  std::vector<LaunchPtr> launches_;
   std::vector<BufferPtr> constants_;
   std::vector<Index> scratch_bytes_;
+  bool flushes_;
 };
 
 // Dense memory of a CPU program.

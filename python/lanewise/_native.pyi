@@ -142,10 +142,15 @@ class Properties:
 class Buffer:
     def download(self, array: NDArray[Any], /) -> None: ...
 
+class Launch: ...
+
 class Kernel:
     @property
     def max_group(self) -> int: ...
     def binary(self) -> bytes: ...
+    def prepare(
+        self, slots: Sequence[int], values: bytes, groups: int, group: int, /
+    ) -> Launch: ...
 
 class Gpu:
     @property
@@ -161,9 +166,10 @@ class Launches:
     def __init__(
         self,
         gpu: Gpu,
-        launches: Sequence[tuple[Kernel, Sequence[int], Sequence[bytes], int, int]],
+        launches: Sequence[Launch],
         constants: Sequence[Buffer],
         scratch_bytes: Sequence[int],
+        flushes: bool,
         /,
     ) -> None: ...
     def run(self, buffers: Sequence[Buffer], /) -> None: ...

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from numpy.exceptions import AxisError
@@ -21,6 +22,18 @@ from lanewise.operands import device_of, run_mixed, strides_of_out
 MAX_CACHED_CALLS = 4096
 
 
+@contextmanager
+def naming_errors(name: str) -> Iterator[None]:
+    """Opens the message of an error in an argument with the operator's name."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
+            raise AxisError(error.axis, error.ndim, name) from None
+        error.args = (f"{name}: {error}",)
+        raise
+
+
 class Operation:
     """An operator's name, and a function from its inputs and parameters to its node."""
 
@@ -32,13 +45,8 @@ class Operation:
 
     def record(self, inputs: tuple[Any, ...], parameters: tuple[Any, ...]) -> Any:
         """Adds the operator's node to the graph of `inputs`, and gives its placeholders."""
-        try:
+        with naming_errors(self.name):
             node = self.build(*inputs, *parameters)
-        except (TypeError, ValueError) as error:
-            if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
-                raise AxisError(error.axis, error.ndim, self.name) from None
-            error.args = (f"{self.name}: {error}",)
-            raise
         node.name = self.name
         results = node.placeholders()
         return results[0] if len(results) == 1 else tuple(results)

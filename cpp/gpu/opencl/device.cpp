@@ -39,7 +39,10 @@ class OpenClDevice : public Device {
     return static_cast<Memory>(reinterpret_cast<std::uintptr_t>(buffer.release()));
   }
 
-  void release(Memory memory) noexcept override { cl_->own(to_mem(memory), cl_->ReleaseMemObject); }
+  void release(Memory memory) noexcept override {
+    ++releases_;
+    cl_->own(to_mem(memory), cl_->ReleaseMemObject);
+  }
 
   void write(Memory target, std::span<const Byte> source) override {
     session().transfers.write(to_mem(target), source);
@@ -65,14 +68,15 @@ class OpenClDevice : public Device {
     return build(cl_->CreateProgramWithBinary(context(), 1, &id_, &size, &bytes, nullptr), options);
   }
 
-  void submit(std::span<const Launch> launches, std::span<const Memory> slots) override {
+  void submit(std::span<const LaunchPtr> launches, std::span<const Memory> slots) override {
     const Queue target = queue();
     const std::lock_guard lock(launching_);
-    for (const Launch& launch : launches) {
-      static_cast<BuiltKernel&>(*launch.kernel).enqueue(target, launch, slots);
+    for (const LaunchPtr& launch : launches) {
+      static_cast<BoundKernel&>(*launch).enqueue(target, slots, releases_);
     }
-    cl_->Flush(target);  // Without it a driver may hold the work back until someone waits.
   }
+
+  void flush() override { cl_->Flush(queue()); }
 
   void finish() override {
     refuse_if_forked();
@@ -112,6 +116,7 @@ class OpenClDevice : public Device {
   Properties properties_;
   std::mutex opening_, launching_;
   std::atomic<bool> is_open_ = false;
+  std::atomic<std::uint64_t> releases_ = 0;
   std::optional<Session> session_;
 };
 

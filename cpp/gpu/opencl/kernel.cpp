@@ -1,5 +1,7 @@
 #include "gpu/opencl/kernel.h"
 
+#include <algorithm>
+
 #include "gpu/fork.h"
 
 namespace lanewise::gpu::cl {
@@ -14,6 +16,10 @@ std::string build_log(const Driver& driver, Program program, DeviceId device) {
   }
 }
 
+Owned<KernelId> create_kernel(const Driver& driver, Program program) {
+  return driver.own(driver.CreateKernel(program, "run"), driver.ReleaseKernel);
+}
+
 }  // namespace
 
 BuiltKernel::BuiltKernel(const Driver& driver, DeviceId device, Owned<Program> program,
@@ -24,9 +30,9 @@ BuiltKernel::BuiltKernel(const Driver& driver, DeviceId device, Owned<Program> p
   if (const Int code = build.unchecked(built, 1, &device, options.c_str(), nullptr, nullptr)) {
     fail(build.name, code, "\n" + build_log(driver, built, device));
   }
-  kernel_ = driver.own(driver.CreateKernel(built, "run"), driver.ReleaseKernel);
+  const Owned<KernelId> kernel = create_kernel(driver, built);
   max_group_ = static_cast<Index>(
-      query<Size>(driver.GetKernelWorkGroupInfo, kernel_.get(), device, KERNEL_WORK_GROUP_SIZE));
+      query<Size>(driver.GetKernelWorkGroupInfo, kernel.get(), device, KERNEL_WORK_GROUP_SIZE));
 }
 
 // Mali compiles a program only when its kernel is created, which the constructor has done.
@@ -40,22 +46,34 @@ std::string BuiltKernel::binary() const {
   return bytes;
 }
 
-void BuiltKernel::enqueue(Queue queue, const Launch& launch, std::span<const Memory> slots) {
-  Uint position = 0;
-  for (const int slot : launch.slots) {
-    const Mem buffer = to_mem(slots[slot]);
-    driver_.SetKernelArg(kernel_.get(), position++, sizeof buffer, &buffer);
+LaunchPtr BuiltKernel::prepare(std::vector<int> slots, const std::string& values, Index groups,
+                               Index group) const {
+  refuse_if_forked();
+  return std::make_shared<BoundKernel>(driver_, create_kernel(driver_, program_.get()),
+                                       std::move(slots), values, groups, group);
+}
+
+BoundKernel::BoundKernel(const Driver& driver, Owned<KernelId> kernel, std::vector<int> slots,
+                         const std::string& values, Index groups, Index group)
+    : driver_(driver),
+      kernel_(std::move(kernel)),
+      slots_(std::move(slots)),
+      group_(group),
+      items_(groups * group),
+      buffers_(slots_.size()) {
+  driver.SetKernelArg(kernel_.get(), slots_.size(), values.size(), values.data());
+}
+
+void BoundKernel::enqueue(Queue queue, std::span<const Memory> slots, std::uint64_t releases) {
+  if (std::exchange(releases_, releases) != releases) std::ranges::fill(buffers_, nullptr);
+  for (Uint i = 0; i < slots_.size(); ++i) {
+    const Mem buffer = to_mem(slots[slots_[i]]);
+    if (buffer && buffer == buffers_[i]) continue;
+    buffers_[i] = nullptr;  // A call that fails leaves the argument unknown.
+    driver_.SetKernelArg(kernel_.get(), i, sizeof buffer, &buffer);
+    buffers_[i] = buffer;
   }
-  values_.resize(launch.values.size());
-  for (std::size_t i = 0; i < values_.size(); ++i, ++position) {
-    const std::string& value = launch.values[i];
-    if (value == values_[i]) continue;
-    values_[i].clear();  // A call that fails leaves the argument unknown.
-    driver_.SetKernelArg(kernel_.get(), position, value.size(), value.data());
-    values_[i] = value;
-  }
-  const Size group = launch.group, items = launch.groups * group;
-  driver_.EnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items, &group, 0, nullptr,
+  driver_.EnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items_, &group_, 0, nullptr,
                                nullptr);
 }
 

@@ -1,4 +1,4 @@
-// A built OpenCL program and its one kernel.
+// A built OpenCL program with one kernel, and the launches of that kernel.
 #pragma once
 
 #include "gpu/device.h"
@@ -14,16 +14,32 @@ class BuiltKernel : public Kernel {
 
   Index max_group() const override { return max_group_; }
   std::string binary() const override;
-
-  // A kernel's arguments are shared state, so only one thread may call this at a time.
-  void enqueue(Queue queue, const Launch& launch, std::span<const Memory> slots);
+  LaunchPtr prepare(std::vector<int> slots, const std::string& values, Index groups,
+                    Index group) const override;
 
  private:
   const Driver& driver_;
   Owned<Program> program_;
-  Owned<KernelId> kernel_;
   Index max_group_;
-  std::vector<std::string> values_;  // As last set, so that a repeated launch sets only buffers.
+};
+
+// Has a kernel object to itself, which keeps its arguments from one run to the next.
+class BoundKernel : public Launch {
+ public:
+  BoundKernel(const Driver& driver, Owned<KernelId> kernel, std::vector<int> slots,
+              const std::string& values, Index groups, Index group);
+
+  // `releases` counts the buffers that the device has freed, since a new one may get the handle of
+  // an old one. Only one thread may call this at a time.
+  void enqueue(Queue queue, std::span<const Memory> slots, std::uint64_t releases);
+
+ private:
+  const Driver& driver_;
+  Owned<KernelId> kernel_;
+  std::vector<int> slots_;
+  Size group_, items_;
+  std::vector<Mem> buffers_;  // As last set, or null.
+  std::uint64_t releases_ = 0;
 };
 
 inline Mem to_mem(Memory memory) { return reinterpret_cast<Mem>(memory); }

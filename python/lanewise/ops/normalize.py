@@ -16,11 +16,12 @@ from lanewise.arguments import (
     one_axis,
     require_dtype,
 )
-from lanewise.dispatch import Operation, call
+from lanewise.dispatch import Operation, call, naming_errors
 from lanewise.graph.activation import Activation, as_activation
 from lanewise.graph.forms import Affine, DivideByNorm, Normalize, Statistics
 from lanewise.graph.node import Node, Placeholder, Value
 from lanewise.ops.layout import channel_axis
+from lanewise.tensor import Tensor
 
 _IDENTITY = Activation("identity")
 _STATISTIC_DTYPES = (*FLOATS, FLOAT64, *INDICES)
@@ -58,9 +59,19 @@ def _check_statistic(name: str, vector: Value | None, channels: int) -> None:
 
 
 def _statistics(
-    mean: Value, var: Value, gamma: Value | None, beta: Value | None, epsilon: float
+    mean: Value, var: Value, gamma: Value | None, beta: Value | None, channels: int, epsilon: float
 ) -> Node:
-    return Node(Statistics(epsilon), (mean, var, gamma, beta), ((3, mean.shape[0]), FLOAT32))
+    for name, vector in ("mean", mean), ("var", var), ("gamma", gamma), ("beta", beta):
+        if vector is not None or name in ("mean", "var"):
+            _check_statistic(name, vector, channels)
+    form = Statistics(non_negative("epsilon", epsilon))
+    return Node(form, (mean, var, gamma, beta), ((3, channels), FLOAT32))
+
+
+def _affine(x: Value, table: Value, axis: int, activation: str | Activation | None) -> Node:
+    require_dtype("x", x)
+    form = Affine(axis, _IDENTITY if activation is None else as_activation(activation))
+    return Node(form, (x, table), (x.shape, x.dtype))
 
 
 def _batch_norm(
@@ -75,20 +86,30 @@ def _batch_norm(
 ) -> Node:
     require_dtype("x", x)
     axis = channel_axis(layout, x.ndim)
-    for name, vector in ("mean", mean), ("var", var), ("gamma", gamma), ("beta", beta):
-        if vector is not None or name in ("mean", "var"):
-            _check_statistic(name, vector, x.shape[axis])
-    form = Affine(axis, _IDENTITY if activation is None else as_activation(activation))
-    statistics, parameters = (mean, var, gamma, beta), (non_negative("epsilon", epsilon),)
+    statistics, parameters = (mean, var, gamma, beta), (x.shape[axis], epsilon)
+    node = _statistics(*statistics, *parameters)
     if Placeholder in map(type, statistics):
-        coefficients = _STATISTICS.record(statistics, parameters)
+        node.name = _STATISTICS.name
+        (table,) = node.placeholders()
     else:  # All are constants, so a plan never repeats this work.
-        coefficients = call(_STATISTICS, None, statistics, parameters)
-    return Node(form, (x, coefficients), (x.shape, x.dtype))
+        table = call(_STATISTICS, None, statistics, parameters)
+    return _affine(x, table, axis, activation)
+
+
+def _call_batch_norm(inputs: tuple[Any, ...], parameters: tuple[Any, ...], out: Any) -> Any:
+    if type(x := inputs[0]) is not Tensor or type(inputs[1]) is Tensor:
+        return call(_BATCH_NORM, out, inputs, parameters)
+    # The table is made on the host, where the statistics are: that is one upload, and not four.
+    epsilon, layout, activation = parameters
+    with naming_errors(_BATCH_NORM.name):
+        axis = channel_axis(layout, x.ndim)
+    table = call(_STATISTICS, None, inputs[1:], (x.shape[axis], epsilon))
+    return call(_AFFINE, out, (x, table), (axis, activation))
 
 
 _L2_NORMALIZE = Operation("l2_normalize", _l2_normalize)
 _STATISTICS = Operation("batch_norm", _statistics)
+_AFFINE = Operation("batch_norm", _affine)
 _BATCH_NORM = Operation("batch_norm", _batch_norm)
 
 
@@ -120,10 +141,10 @@ def batch_norm(
     """
     parameters = epsilon, layout, activation
     try:
-        return call(_BATCH_NORM, out, (x, mean, var, gamma, beta), parameters)
+        return _call_batch_norm((x, mean, var, gamma, beta), parameters, out)
     except _UnusualStatisticError:  # Checking beforehand would slow every usual call.
         vectors = [
             each if each is None or isinstance(each, Placeholder) else np.asarray(each, FLOAT64)
             for each in (mean, var, gamma, beta)
         ]
-    return call(_BATCH_NORM, out, (x, *vectors), parameters)
+    return _call_batch_norm((x, *vectors), parameters, out)

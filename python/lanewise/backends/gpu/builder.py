@@ -12,7 +12,8 @@ from lanewise import _native
 from lanewise.arguments import Array, DType, Shape
 from lanewise.backends.explain import count
 from lanewise.backends.gpu.device import Gpu, Kernel
-from lanewise.backends.gpu.sources import pack, pin, signature_of
+from lanewise.backends.gpu.sources import signature_of
+from lanewise.backends.gpu.values import Values
 from lanewise.backends.views import Operand, View, dense_copy, dense_strides
 
 # From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
@@ -31,10 +32,21 @@ def scaled(default: int, power: int) -> int:
     return default << power if power >= 0 else max(default >> -power, 1)
 
 
+class Program(NamedTuple):
+    """A kernel, and how its launches give it their values."""
+
+    kernel: Kernel
+    values: Values
+
+    @property
+    def group(self) -> int:
+        return self.kernel.group
+
+
 class _Launch(NamedTuple):
     kernel: Kernel
     slots: list[int]
-    values: list[bytes]
+    values: bytes
     groups: int
 
 
@@ -112,44 +124,36 @@ class Builder:
         name: str,
         pinned: Mapping[str, Any] | None = None,
         shared_bytes: int = 0,
+        /,
         **defines: int | str,
-    ) -> Kernel:
+    ) -> Program:
         """`pinned` values are compiled in, so none may depend on the batch size. `shared_bytes` is
         the local memory that each item takes."""
         group = scaled(self.gpu.vendor.group, self.tuning.group)
         if shared_bytes:
             group = min(group, self.gpu.properties.local_memory // shared_bytes)
-        defines["PINNED"] = pin(name, pinned or {}, self.is_long)
-        return self.gpu.kernel(name, defines, group, self.is_long)
+        values = Values(name, pinned or {}, self.is_long)
+        kernel = self.gpu.kernel(name, {**defines, **values.defines()}, group, self.is_long)
+        return Program(kernel, values)
 
-    def launch(self, kernel: Kernel, groups: int, note: str, /, **arguments: Any) -> None:
-        """Arguments go by the names in the kernel's file, and a string is one of its constants.
-
-        A buffer that the launch does not touch may be None.
-        """
-        buffers, values, constants = signature_of(kernel.name)
-        views = [arguments.pop(name) for name in buffers]
+    def launch(self, program: Program, groups: int, note: str, /, **arguments: Any) -> None:
+        """Arguments go by the names in the kernel's file. A buffer that the launch does not touch
+        may be None."""
+        kernel, values = program
+        views = [arguments.pop(name) for name in signature_of(kernel.name).buffers]
         stand_in = next(filter(None, views))
-        packed = []
-        for kind, name in values:
-            value = arguments.pop(name)
-            packed.append(
-                pack(kind, constants[value] if isinstance(value, str) else value, kernel.is_long)
-            )
-        assert not arguments, f"{kernel.name} takes no {list(arguments)}"
         slots = [(view or stand_in).operand[0] for view in views]
-        self._launches.append(_Launch(kernel, slots, packed, groups))
+        self._launches.append(_Launch(kernel, slots, values.pack(arguments), groups))
         self.notes.append(f"{note}; {count(groups, 'group')} of {count(kernel.group, 'item')}")
 
     def fingerprint(self) -> Hashable:
         """Equal for builders whose launches are."""
-        return tuple([(each.kernel, each.groups, *each.values) for each in self._launches])
+        return tuple([(each.kernel, each.groups, each.values) for each in self._launches])
 
     def sequence(self) -> _native.Launches:
         first_scratch = self._first_constant + len(self._constants)
         launches = [
-            (
-                kernel.native,
+            kernel.native.prepare(
                 [slot if slot >= 0 else first_scratch + ~slot for slot in slots],
                 values,
                 groups,
@@ -157,4 +161,10 @@ class Builder:
             )
             for kernel, slots, values, groups in self._launches
         ]
-        return _native.Launches(self.gpu.native, launches, self._constants, self.scratch_bytes)
+        return _native.Launches(
+            self.gpu.native,
+            launches,
+            self._constants,
+            self.scratch_bytes,
+            self.gpu.vendor.needs_flush,
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -10,12 +11,13 @@ from typing import NamedTuple
 from lanewise.arguments import INT32, INT64
 from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, size_of
 from lanewise.backends.gpu.builder import Builder, scaled
-from lanewise.backends.gpu.sources import divisor, signature_of
+from lanewise.backends.gpu.sources import signature_of
+from lanewise.backends.gpu.values import divisor
 from lanewise.backends.views import View, ceil_div, dense_strides
 from lanewise.graph import forms
 
-# Units that an item moves. They share the working out of its place.
-DEPTH = 8
+# What an item moves. Its units share the working out of its place.
+ITEM_BYTES = 32
 LONG_AXIS = 4  # Times the depth.
 # Elements that an item of unpooling takes.
 SCATTER_DEPTH = 4
@@ -59,7 +61,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         axes[0] = _Axis(run // unit, run // unit, 0, unit)
 
     axes = axes or [_Axis(1, 1, 0, 0)]
-    depth = scaled(DEPTH if unit < QUAD_BYTES else DEPTH // 2, builder.tuning.depth)
+    depth = scaled(ITEM_BYTES // unit, builder.tuning.depth)
     # The outermost axis whose length wastes few of an item's units, or else the longest.
     deep = max(range(len(axes)), key=lambda i: (min(axes[i].extent, LONG_AXIS * depth), i))
     builder.reach(*[axis.extent + 2 * axis.x_extent for axis in axes])
@@ -88,7 +90,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         rank=len(axes),
         deep_axis=deep,
         deep_extent=axes[deep].extent,
-        filler=form.value * (QUAD_BYTES // len(form.value)),
+        filler=struct.unpack("=4I", form.value * (QUAD_BYTES // len(form.value))),
     )
 
 

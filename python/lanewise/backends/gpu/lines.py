@@ -21,7 +21,7 @@ SHORT_LINE = 8
 WIDE_ROW = 64
 # An item of a reduction takes up to this many quads of a row, to repay its set-up and its tree. Yet
 # a row has ROW_TEAM items if it can, since fewer would use only a part of each cache line.
-ROW_STEPS = 24
+ROW_STEPS = 20
 ROW_TEAM = 4
 # Across rows, items side by side read at least this much in one piece.
 RUN_BYTES = 256
@@ -48,7 +48,7 @@ def _choose_shape(stages: Sequence[Stage], has_windows: bool) -> tuple[str, bool
     """The SHAPE and IS_SHORT of lines.cl."""
     _, length, inner = stages[0].lines
     is_short = len(stages) == 1 and 0 < length <= SHORT_LINE and not has_windows
-    if inner == 1 and is_short:
+    if inner == 1 and is_short and length < SHORT_LINE:
         return "PACKED", True
     if inner == 1 and (length >= SHORT_LINE or has_windows):
         return "ROW", False
@@ -81,6 +81,8 @@ class Folder:
 
         pinned: dict[str, Any] = {}
         depth = HELD_BYTES // (4 * x.itemsize if shape == "ADJACENT" else QUAD_BYTES)
+        if self._normalizes and shape == "ADJACENT":
+            depth *= 2  # Its team is only as tall as the group is narrow, and must hold the line.
         depth = scaled(depth, builder.tuning.depth)
         if self._is_short:
             depth = length = typical[0].lines.length
@@ -125,7 +127,7 @@ class Folder:
             most,
             scaled(run_bytes // (4 * self._x.itemsize), -team),
             scaled(capacity * (1 if lanes == 1 else WAVES_ACROSS), team),
-            scaled(ROW_TEAM, team) if lanes == 1 else 1,
+            scaled(ROW_TEAM, team),
             self._has_windows,
         )
 

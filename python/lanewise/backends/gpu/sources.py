@@ -1,15 +1,12 @@
-"""Assembles a program's text from the files in opencl/, and packs arguments as it declares them."""
+"""Assembles a program's text from the files in opencl/, and reads what they declare."""
 
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 FOLDER = Path(__file__).parents[2] / "opencl"
 
@@ -18,7 +15,7 @@ KERNELS = {
     "map": ("elements", "activations", "map"),
     "coefficients": ("coefficients",),
     "reduce": ("elements", "folds", "lines", "reduce"),
-    "normalize": ("elements", "folds", "lines", "normalize"),
+    "normalize": ("elements", "folds", "norms", "lines", "normalize"),
     "window": ("elements", "folds", "window"),
     "gather": ("units", "gather"),
     "scatter": ("units", "scatter"),
@@ -59,42 +56,3 @@ def signature_of(kernel: str) -> Signature:
         tuple(re.findall(r"\bVALUE\((\w+), (\w+)\)", body)),
         {name: int(value) for name, value in constants},
     )
-
-
-def divisor(value: int, is_long: bool, last: int = 0) -> tuple[int, int, int, int]:
-    """The lanes of a Divisor, by the method of Granlund and Montgomery. Zero is taken as one."""
-    value, bits = max(value, 1), 64 if is_long else 32
-    shift = (value - 1).bit_length()
-    multiplier = (((1 << shift) - value) << bits) // value + 1
-    return value, multiplier - (multiplier >> (bits - 1) << bits), shift, last  # Lanes are signed.
-
-
-def _lanes(kind: str, value: Any, is_long: bool) -> list[Any]:
-    """A vector's missing lanes are zero."""
-    if kind == "Divisor":
-        return list(divisor(value, is_long))
-    return [*value, 0, 0, 0, 0][:4] if kind.endswith("4") else [value]
-
-
-def pack(kind: str, value: Any, is_long: bool) -> bytes:
-    if isinstance(value, bytes):
-        return value
-    lanes = _lanes(kind, value, is_long)
-    if kind.startswith("float"):
-        with np.errstate(all="ignore"):  # Too large a number is meant to become infinity.
-            return np.array(lanes, np.float32).tobytes()
-    return struct.pack(f"={len(lanes)}{'q' if is_long and kind != 'int' else 'i'}", *lanes)
-
-
-def pin(kernel: str, pinned: Mapping[str, Any], is_long: bool) -> str:
-    """Declares integer values as constants."""
-    declarations = []
-    for kind, name in signature_of(kernel).values:
-        if name in pinned:
-            lanes = [
-                n if isinstance(n, str) else int(n) for n in _lanes(kind, pinned[name], is_long)
-            ]
-            text = ", ".join(map(str, lanes))
-            value = text if len(lanes) == 1 else f"make_index4({text})"
-            declarations.append(f"const {kind} {name} = {value};")
-    return " ".join(declarations)

@@ -34,7 +34,7 @@ class Appetite(NamedTuple):
     most_steps: int  # For each item, before more items share the line.
     run: int  # Items side by side, below which a load wastes part of what it fetches.
     items: int  # To have in all, if the lines are long enough to share.
-    team: int = 1  # Items for each line, likewise.
+    team: int = 1  # Items for each narrow line, likewise.
     stays_in_row: bool = False  # An item's lines must have the same outer index.
 
 
@@ -65,9 +65,9 @@ def share_out(lines: Lines, appetite: Appetite, group: int, capacity: int) -> Te
 
     for_the_device = ceil_div(appetite.items, ceil_div(outer * inner, lanes))
     wanted = min(for_the_device, ceil_div(steps, appetite.least_steps))
-    wanted = max(
-        wanted, ceil_div(steps, appetite.most_steps), min(appetite.team, steps // MIN_TEAM_STEPS)
-    )
+    wanted = max(wanted, ceil_div(steps, appetite.most_steps))
+    if inner < NARROW:
+        wanted = max(wanted, min(appetite.team, steps // MIN_TEAM_STEPS))
     columns = max(group // _ceil_power_of_two(wanted), min(row_items, appetite.run, group))
     # A narrow row goes to one group whole; two groups would each fetch all of it.
     is_whole = wanted > 1 and row_items <= min(group, 2 * appetite.run) and columns <= row_items

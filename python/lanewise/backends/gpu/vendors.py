@@ -10,6 +10,7 @@ class Vendor(NamedTuple):
     pattern: str  # Searched for in "<kind> <vendor> <name>".
     group: int  # Items in a work group.
     items_per_unit: int  # That one compute unit keeps in flight.
+    needs_flush: bool = True  # To start on what has been queued.
 
 
 # The first match holds.
@@ -23,7 +24,8 @@ VENDORS = (
     # Adreno has few, wide compute units. Before the 600 series they hold small groups only.
     Vendor(r"Adreno\D*[345]\d\d", group=64, items_per_unit=1024),
     Vendor("Adreno|QUALCOMM", group=256, items_per_unit=2048),
-    Vendor("NVIDIA", group=256, items_per_unit=2048),
+    # A flush would add an eighth to the time of a launch.
+    Vendor("NVIDIA", group=256, items_per_unit=2048, needs_flush=False),
     # Four wavefronts of 64, which is the most that AMD's drivers allow by default.
     Vendor("Advanced Micro Devices|AMD", group=256, items_per_unit=2048),
     # Intel counts each execution unit, of 7 or 8 threads that are 16 lanes wide.

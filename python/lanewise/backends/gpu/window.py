@@ -80,7 +80,9 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
 
 def _rows_for(builder: Builder, height: _Axis) -> int:
     """Strips of nearly equal height, so that the last one wastes little."""
-    most = OVERLAPPING_ROWS if height.span > 2 * height.step else ROWS
+    most = ROWS
+    if height.span > 2 * height.step:
+        most = OVERLAPPING_ROWS * (2 if height.span > OVERLAPPING_ROWS else 1)
     most = scaled(most, builder.tuning.depth)
     return ceil_div(height.outputs, ceil_div(height.outputs, most))
 

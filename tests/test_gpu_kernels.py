@@ -1,0 +1,178 @@
+"""The GPU kernels are free of races, keep to their dialect, and are built once for any batch."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from arrays import normal, pick, small_integers, with_special_values
+from calls import POOLS, Call, batch_norm_call
+from kernel_tour import check_on, check_tour
+
+import lanewise as lw
+from lanewise.backends.device import find_gpu
+from lanewise.backends.gpu import builder, sources, window
+from lanewise.dispatch import CACHE
+
+TESTS = Path(__file__).parent
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+# One of each kind of State, and every other kernel.
+SOME_OPERATORS = ("sum", "argmax", "l2_normalize", "batch_norm", "max_pool", "pad", "max_unpool")
+
+
+@pytest.fixture
+def gpu(opencl):
+    """The device, with no call remembered from before the test or kept after it."""
+    CACHE.clear()
+    yield find_gpu("tests", opencl)
+    CACHE.clear()
+
+
+@pytest.fixture
+def programs(gpu, monkeypatch):
+    """The text of every program that the test asks for, by its kernel's name and defines."""
+    asked, program = {}, gpu._program
+
+    def record(name, defines):
+        asked[name, tuple(defines.items())] = name, defines
+        return program(name, defines)
+
+    monkeypatch.setattr(gpu, "_program", record)
+    return asked
+
+
+@pytest.fixture
+def under_oclgrind(run_python, tmp_path):
+    """Runs code on the simulator, and gives its output and what the simulator found."""
+    if not OCLGRIND.exists():
+        pytest.skip("apt-get install oclgrind")
+
+    def run(code):
+        log = tmp_path / "oclgrind.log"
+        output = run_python(
+            code,
+            PYTHONPATH=os.pathsep.join([str(TESTS), *sys.path]),
+            LANEWISE_OPENCL_LIBRARY="libOpenCL.so.1",
+            OCL_ICD_VENDORS=str(OCLGRIND),
+            OCLGRIND_CHECK_API="1",
+            OCLGRIND_DATA_RACES="1",
+            OCLGRIND_UNIFORM_WRITES="1",
+            OCLGRIND_LOG=str(log),
+        )
+        return output, log.read_text()
+
+    return run
+
+
+@pytest.mark.process
+@pytest.mark.usefixtures("opencl")
+def test_oclgrind_finds_no_race_and_no_stray_access(under_oclgrind, dtype):
+    output, log = under_oclgrind(f"""
+        import lanewise as lw
+        from kernel_tour import check_tour
+        print(lw.devices()[1].name, check_tour("opencl", "{dtype}") > 150)
+    """)
+    assert output == "Oclgrind Simulator True"
+    assert log == ""
+
+
+@pytest.mark.process
+@pytest.mark.usefixtures("opencl")
+def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
+    _, log = under_oclgrind("""
+        import numpy as np, lanewise as lw
+        from lanewise.backends.gpu import sources
+        read = sources._read
+        sources._read = lambda name: read(name).replace("sync();", "")
+        lw.sum(lw.to_device(np.ones(999, np.float32), "opencl")).numpy()
+    """)
+    assert "data race" in log
+
+
+@pytest.mark.process
+def test_every_kernel_is_also_glsl(gpu, programs, tmp_path, dtype):
+    if not shutil.which("glslangValidator"):
+        pytest.skip("apt-get install glslang-tools")
+    check_tour(gpu.id, dtype)
+    assert {name for name, _ in programs.values()} == set(sources.KERNELS)
+    prelude = (TESTS / "glsl_prelude.glsl").read_text()
+    for i, (name, defines) in enumerate(programs.values()):
+        text = "#version 310 es\n" + sources.program_text(name, defines, prelude)
+        (tmp_path / f"{name}{i}.comp").write_text(text)
+    check = subprocess.run(
+        ["glslangValidator", *tmp_path.iterdir()], capture_output=True, text=True
+    )
+    assert check.returncode == 0, check.stdout
+
+
+def test_kernels_that_count_in_64_bits(gpu, programs, monkeypatch):
+    monkeypatch.setattr(builder, "LONG_INDEX_FROM", 0)
+    check_tour(gpu.id, "float32", SOME_OPERATORS)
+    assert all(defines["LONG_INDEX"] for _, defines in programs.values())
+
+
+def test_random_windows_that_are_compiled_in(rng, gpu, programs, monkeypatch):
+    monkeypatch.setattr(window, "MIN_FIXED_ELEMENTS", 0)
+    for _ in range(40):
+        layout = pick(rng, ["NCHW", "NCHW", "NHWC", "NCW", "NWC", "NCDHW"])
+        rank = len(layout) - 2
+        size, stride = rng.integers(1, [[5], [4]], (2, rank)).tolist()
+        padding = [rng.integers(0, n, 2).tolist() for n in size]
+        options = {"layout": layout, "ceil_mode": pick(rng, [False, True])}
+        name = pick(rng, [*POOLS, "max_pool"])
+        if name == "max_pool":
+            options["dilation"] = rng.integers(1, 3, rank).tolist()
+            options["return_indices"] = pick(rng, [False, True])
+        else:
+            options["exclude_padding"] = pick(rng, [False, True])
+        extents = {"N": 2, "C": pick(rng, [1, 3, 4, 5]), "D": 7, "H": pick(rng, [7, 19])}
+        shape = [extents.get(letter, pick(rng, [8, 9, 12, 20])) for letter in layout]
+        x = small_integers(rng, shape, pick(rng, ["float32", "float16"]))
+        call = Call(name, size, stride, padding, **options)
+        check_on(gpu.id, call, with_special_values(rng, x, 0.01))
+    assert all(defines["IS_FIXED"] for _, defines in programs.values())
+
+
+def test_a_new_batch_size_needs_no_new_kernel(rng, gpu, programs):
+    image, table = (4, 12, 14), (3,)
+    axes = [None, 0, 1, (2, 3), (0, 2, 3), (0, 1)]
+    cases = [
+        *((Call(name, axis), image) for name in ("sum", "argmax") for axis in axes),
+        *((Call("sum", axis), table) for axis in (None, 0, 1)),
+        *((Call("l2_normalize", axis), shape) for axis in (0, 1) for shape in (image, table)),
+        (batch_norm_call(rng, 4), image),
+        (Call("activate", activation="relu"), table),
+        (Call("max_pool", 3, 2, 1, return_indices=True), image),
+        (Call("avg_pool", 3, 1, 1, layout="NHWC"), image),
+        (Call("avg_pool", 2, layout="NCW"), (4, 200)),
+        (Call("avg_pool", "global"), image),
+        (Call("pad", ((0, 0), (0, 0), (1, 1), (1, 1))), image),
+        (Call("pad", 0), table),
+    ]
+    for call, shape in cases:
+        programs.clear()
+        counts = []
+        for batch in (1, 2, 3, 4, 7, 64, 1000, 100_000):
+            lw.configure(call, lw.TensorInfo((batch, *shape)), device=gpu.id)
+            counts.append(len(programs))
+        assert counts == counts[:1] * len(counts), call
+
+
+def test_statistics_of_any_range_are_read_without_float64(gpu):
+    x = np.float32([[1e30, 1e-30, 16_777_218, 3, 1]])
+    mean = np.array([0, 0, 16_777_216.75, -5, 0])
+    var = np.array([1e60, 1e-60, 1, 4, np.inf])
+    operands = [lw.to_device(each, gpu.id) for each in (x, mean, var)]
+    y = lw.batch_norm(*operands, epsilon=0).numpy()
+    np.testing.assert_allclose(y, [[1, 1, 1.25, 4, 0]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("statistic_type", ["int32", "int64"])
+def test_statistics_may_be_integers(rng, gpu, statistic_type):
+    x, mean, var = normal(rng, (3, 2)), np.array([-7, 2**20]), np.array([4, 2**30])
+    operands = [lw.to_device(each.astype(statistic_type), gpu.id) for each in (mean, var)]
+    y = lw.batch_norm(lw.to_device(x, gpu.id), *operands).numpy()
+    Call("batch_norm", mean, var).verify(x, y)
