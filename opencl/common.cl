@@ -18,8 +18,9 @@ Index modulo(Index n, Divisor d) { return n - divide(n, d) * d.x; }
 float lane(float4 v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
 
 #ifndef HAS_SHORTCUTS
-// For a `v` that is zero, infinite, or well within the range of normal numbers.
+// These two may take a subnormal number for zero, or give zero for one.
 float rough_inverse(float v) { return 1.0f / v; }
+float rough_exp2(float v) { return exp2(v); }
 float max_or_nan(float a, float b) { return a > b || is_nan(a) ? a : b; }
 float min_or_nan(float a, float b) { return a < b || is_nan(a) ? a : b; }
 #endif

@@ -32,8 +32,9 @@
 #define RESCALE 88
 
 float mean_of(float total, float divisor, bool takes_root) {
-  float mean = quotient(total, divisor);
-  return takes_root ? root(mean) : mean;
+  // Rounding to float16 hides what the care of `quotient` and `root` would mend.
+  float mean = Y_HALF != 0 ? total * rough_inverse(divisor) : quotient(total, divisor);
+  return !takes_root ? mean : Y_HALF != 0 ? sqrt(mean) : root(mean);
 }
 
 #if FOLD <= MAX || (FOLD == NORM && X_HALF)
@@ -93,16 +94,20 @@ State unpack_state(uint4 quad) { return leaf(as_float(quad.z), index_of(quad.xy)
 #elif FOLD == PRODUCT
 
 // The exponent is kept apart, so nothing overflows on the way. It saturates well before it wraps.
+// A mantissa is taken apart again only once it has strayed by 2^STRAY, which two can do in a float.
 #define State Scaled
 #define MAX_EXPONENT 1000000000
+#define STRAY 60
 State nothing() { return split(1.0f); }
 State leaf(float v, Index position) { return split(v); }
 State merge(State a, State b) {
-  float product = a.mantissa * b.mantissa;
-  bool carries = fabs(product) >= 2.0f;
-  a.mantissa = carries ? 0.5f * product : product;
-  a.exponent = clamp(a.exponent + b.exponent + (carries ? 1 : 0), -MAX_EXPONENT, MAX_EXPONENT);
-  return a;
+  State s;
+  s.mantissa = a.mantissa * b.mantissa;
+  s.exponent = 0;
+  float size = fabs(s.mantissa);
+  if (size < power_of_two(-STRAY) || size > power_of_two(STRAY)) s = split(s.mantissa);
+  s.exponent = clamp(s.exponent + a.exponent + b.exponent, -MAX_EXPONENT, MAX_EXPONENT);
+  return s;
 }
 float finish(State s, float divisor, bool takes_root) { return scale_by(s.mantissa, s.exponent); }
 uint4 pack_state(State s) { return make_uint4(as_uint(s.mantissa), to_uint(s.exponent), 0u, 0u); }
@@ -138,7 +143,7 @@ State leaf(float v, Index position) {
 // By the rule of Chan, Golub and LeVeque.
 State merge(State a, State b) {
   float count = a.count + b.count;
-  float share = b.count / max(count, 1.0f);
+  float share = b.count * rough_inverse(max(count, 1.0f));
   float pivot = a.count > 0.0f ? a.pivot : b.pivot;
   float gap = (b.pivot - pivot) + (b.mean - a.mean);
   float small_gap = gap * power_of_two(-RESCALE);
@@ -181,11 +186,23 @@ State unpack_state(uint4 quad) {
 
 State fold4(float4 v, Index position, Index gap) {
 #if FOLD == PRODUCT
-  // Most factors are far from the ends of the range, and need no taking apart one by one.
+  // Most factors are far from the ends of the range, and need no taking apart.
   float2 pairs = v.xy * v.zw;
   float smaller = min(fabs(pairs.x), fabs(pairs.y));
   float larger = max(fabs(pairs.x), fabs(pairs.y));
-  if (smaller > power_of_two(-60) && larger < power_of_two(60)) return split(pairs.x * pairs.y);
+  State s;
+  s.mantissa = pairs.x * pairs.y;
+  s.exponent = 0;
+  if (smaller > power_of_two(-STRAY / 2) && larger < power_of_two(STRAY / 2)) return s;
+#elif FOLD == DEVIATIONS
+  // Of only four, sums around the first lose little. Squares this small count for nothing in `spare`.
+  float pivot = v.x * (1.0f / HEADROOM);
+  float4 gaps = v * (1.0f / HEADROOM) - make_float4(pivot);
+  float sum = gaps.y + gaps.z + gaps.w;
+  float squares = gaps.y * gaps.y + gaps.z * gaps.z + gaps.w * gaps.w;
+  if (squares < power_of_two(60)) {
+    return state_of(4.0f, pivot, 0.25f * sum, squares - 0.25f * sum * sum, -0.0f);
+  }
 #endif
   return then(then(leaf(v.x, position), leaf(v.y, position + gap)),
               then(leaf(v.z, position + 2 * gap), leaf(v.w, position + 3 * gap)));

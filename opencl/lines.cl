@@ -3,7 +3,8 @@
 //
 // A group takes a tile of lines, and one segment of their length. Its items stand in `columns`, and
 // the `slices` items of a column share its lines, step by step.
-// Where there are several segments or axes, their States are kept, and the same kernel folds those.
+// Where there are several segments or axes, their States go to memory. Another launch of the same
+// kernel folds those, or else, if it `joins`, the last group of each tile to finish.
 //
 // With WINDOWS, the lines are windows along the middle axis, and `outer` counts them too. With
 // IS_SHORT, each item has its lines to itself, and folds them in one round.
@@ -13,8 +14,9 @@
 #define ADJACENT 1  // Four lines side by side, so that a step is one load.
 #define APART 2     // Any four lines. They are `columns` apart, so that neighbours read neighbours.
 #define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
+#define STAGED 4    // A short dense line. The group loads its tile side by side, into `tile`.
 
-#define LANES (SHAPE == ROW ? 1 : 4)
+#define LANES (SHAPE == ROW || SHAPE == STAGED ? 1 : 4)
 #define ARE_CONSECUTIVE (SHAPE == ADJACENT || SHAPE == PACKED)
 #define EACH_LANE UNROLL for (int l = 0; l < LANES; ++l)
 #define EACH_HELD UNROLL for (int k = 0; k < DEPTH; ++k)
@@ -22,7 +24,6 @@
 // What a launch reads.
 #define ELEMENTS 0
 #define STATES 1
-#define TOTALS 2  // Nothing to fold: an earlier launch left one State for each line.
 
 // HOLD loads the item's next DEPTH steps, all before any is used, so that they are in flight
 // together. HELD is then the element of step k and line l.
@@ -44,27 +45,68 @@
     held[k] = make_uint4(ONE_AT(at, 0), ONE_AT(at, 1), ONE_AT(at, 2), ONE_AT(at, 3)); \
   }
 #define HELD(k, l) to_one(l == 0 ? held[k].x : l == 1 ? held[k].y : l == 2 ? held[k].z : held[k].w)
+#elif SHAPE == PACKED
+#define Step Four
+#define HOLD(from) \
+  EACH_HELD if (k < length && starts[0] + 4 * k < outer * length) { \
+    held[k] = load_four(x, (starts[0] >> 2) + k); \
+  }
+#define HELD(k, l) lane(to_four(held[(l * length + (k)) / 4]), to_int(l * length + (k)) % 4)
 #else
 #define Step Four
-#define EACH_FOUR(first, gap) EACH_HELD if (k < length && 4 * (first + k * gap) < outer * length)
-#define HOLD(from) EACH_FOUR((starts[0] >> 2), 1) held[k] = load_four(x, (starts[0] >> 2) + k);
-#define HELD(k, l) lane(to_four(held[(l * length + (k)) / 4]), to_int(l * length + (k)) % 4)
+#define HOLD(from)
+#define HELD(k, l) tile[column * length + next + (k) * slices]
 #endif
+
+// A tile of dense lines starts at a whole four, and these are the item's fours in it.
+#define EACH_FOUR EACH_HELD if (k < length && 4 * (item + k * GROUP) < tile_lines * length)
+#define TILE_FOUR ((first_line >> 2) * length + item + k * GROUP)
+
+// Several loads at once, since nothing else hides their latency.
+#define FOLD_STATES(start, from, to, step_weight) \
+  for (Index at = from + slice; at < to; at += 4 * slices) { \
+    UNROLL for (int k = 0; k < 4; ++k) EACH_LANE { \
+      Index step = least(at + k * slices, to - 1); \
+      State state = moved(load_state(parts, start + step * inner), 1, step * step_weight); \
+      if (at + k * slices < to) states[l] = merge(states[l], state); \
+    } \
+  }
+
+// A tree brings each column's total to its first slice. No place is written twice, so one barrier
+// serves each level.
+#define FOLD_SLICES \
+  for (Index span = first_span; span > 0; span >>= 1) { \
+    if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l]; \
+    sync(); \
+    if (slice < span && slice + span < slices) { \
+      EACH_LANE states[l] = merge(states[l], partial[l * GROUP + item + span * slice_gap]); \
+    } \
+  }
+
+#define FIRST_SEGMENT(l) (is_real[l] ? outers[l] * segments * inner + inners[l] : 0)
+#define STORE_SEGMENT(buffer) \
+  EACH_LANE if (slice == 0 && is_real[l]) { \
+    store_state(buffer, FIRST_SEGMENT(l) + segment * inner, states[l]); \
+  }
 
 // `pitch` is `inner`, or more if no tile may reach into the next outer index. Items that are side
 // by side should read side by side, so `slices_are_adjacent` says which of the two varies faster,
 // and `fastest` is its count. `weight` turns a position in a line into a part of an index.
+// A line has `pieces` segments. If there are more, they take the same line of later copies of x.
+// `arrivals` has a zero for each tile, and is left so.
 // `window` is (size, step, before, extent), and a window's divisor counts the cells in `counted`.
-KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
-       VALUE(int, source) VALUE(int, keeps_states)
+KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
+       VALUE(int, source) VALUE(int, keeps_states) VALUE(int, joins)
        VALUE(Index, outer) VALUE(Index, length) VALUE(Index, inner) VALUE(Divisor, pitch)
-       VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Index, segment_length)
+       VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Divisor, pieces)
+       VALUE(Index, segment_length)
        VALUE(Index, columns) VALUE(Index, slices) VALUE(Index, first_span)
        VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent)
        VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
        VALUE(float, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
-       VALUE(float4, ceilings),
-       SHARED(State, partial, LANES * GROUP)) {
+       VALUE(float4, ceilings) VALUE(Divisor, by_length),
+       SHARED(State, partial, LANES * GROUP) SHARED(uint, arrived, 1)
+       SHARED(float, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
   Index item = item_id();
   Index slow = divide(item, fastest);
   Index fast = item - slow * fastest.x;
@@ -72,7 +114,10 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
   Index column = slices_are_adjacent != 0 ? slow : fast;
   Index slice_gap = slices_are_adjacent != 0 ? 1 : columns;  // In items.
   Index segment = divide(group_id(), tiles);
-  Index first_line = (group_id() - segment * tiles.x) * (LANES * columns);
+  Index copy = divide(segment, pieces);
+  Index tile_id = group_id() - segment * tiles.x;
+  Index first_line = tile_id * (LANES * columns);
+  Index tile_lines = least(LANES * columns, outer - first_line);
 
   // Each line's outer and inner index. A lane past the end reads the first lane's line again.
   bool is_real[LANES];
@@ -84,11 +129,12 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
     inners[l] = line - outers[l] * pitch.x;
     is_real[l] = outers[l] < outer && inners[l] < inner && slice < slices;
     if (SHAPE == ADJACENT) is_real[l] = is_real[0];
-    starts[l] = is_real[l] ? outers[l] * length * inner + inners[l] : l == 0 ? 0 : starts[0];
+    Index start = (copy * outer + outers[l]) * length * inner + inners[l];
+    starts[l] = is_real[l] ? start : l == 0 ? 0 : starts[0];
     if (SHAPE == PACKED) starts[l] = line * length;
     states[l] = nothing();
   }
-  Index first = segment * segment_length;
+  Index first = (segment - copy * pieces.x) * segment_length;
   Index end = is_real[0] ? least(first + segment_length, length) : first;
   // A short range is a constant. An idle item leaves, unless its loads have tests of their own.
   if (IS_SHORT != 0) {
@@ -121,15 +167,17 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
 #endif
 
   Step held[DEPTH];
+#if SHAPE == STAGED
+  EACH_FOUR held[k] = load_four(x, TILE_FOUR);
+  EACH_FOUR UNROLL for (int i = 0; i < 4; ++i) {
+    tile[4 * (item + k * GROUP) + i] = lane(to_four(held[k]), i);
+  }
+  sync();
+#endif
   Index next = first_step;
   if (source == STATES) {
-    for (Index at = first + slice; at < end; at += slices) {
-      EACH_LANE {
-        State state = load_state(earlier, starts[l] + at * inner);
-        states[l] = merge(states[l], moved(state, 1, at * weight));
-      }
-    }
-  } else if (source == ELEMENTS) {
+    FOLD_STATES(starts[l], first, end, weight)
+  } else {
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
@@ -165,19 +213,26 @@ KERNEL(INPUT0(x) INPUT1(earlier) OUTPUT0(y)
   }
 
 #if !IS_SHORT
-  // A tree brings each column's total to its first slice. No place is written twice, so one barrier
-  // serves each level.
-  for (Index span = first_span; span > 0; span >>= 1) {
-    if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l];
-    sync();
-    if (slice < span && slice + span < slices) {
-      EACH_LANE states[l] = merge(states[l], partial[l * GROUP + item + span * slice_gap]);
+  FOLD_SLICES
+#endif
+#if JOINS
+  if (joins != 0) {
+    STORE_SEGMENT(parts)
+    sync_buffers();
+    if (item == 0) {
+      device_fence();
+      arrived[0] = add_to_word(arrivals, tile_id, 1u);
+      device_fence();
     }
-  }
-
-  if (keeps_states != 0) {
-    EACH_LANE if (slice == 0 && is_real[l]) {
-      store_state(y, (outers[l] * segments + segment) * inner + inners[l], states[l]);
-    }
+    sync_buffers();
+    if (to_index(arrived[0]) != segments - 1) return;
+    if (item == 0) add_to_word(arrivals, tile_id, to_uint(-segments));
+    EACH_LANE states[l] = nothing();
+    if (is_real[0]) FOLD_STATES(FIRST_SEGMENT(l), 0, segments, 0)
+    FOLD_SLICES
   }
 #endif
+  if (keeps_states != 0) {
+    STORE_SEGMENT(y)
+    return;
+  }

@@ -3,7 +3,7 @@
 // have the same coefficients.
 //
 // Coefficients see x as (outer, middle, inner). An affine table has rows of means, scales and
-// offsets along the middle axis; factors vary along the other two.
+// offsets along the middle axis; each of TABLE_ROWS rows of factors varies along the other two.
 
 #define NONE 0
 #define AFFINE 1
@@ -23,7 +23,6 @@ Index column_of(Index element, Divisor inner, Divisor middle, Index columns) {
 #endif
 }
 
-#define TABLE_ROWS (COEFFICIENTS == AFFINE ? 3 : 1)
 #define EACH_ROW UNROLL for (int row = 0; row < TABLE_ROWS; ++row)
 #define EACH_PART UNROLL for (int part = 0; part < PARTS; ++part)
 #define EACH_HELD UNROLL for (int k = 0; k < DEPTH; ++k) if (first + k * period.x < quads)
@@ -60,7 +59,7 @@ KERNEL(INPUT0(x) INPUT1(table) OUTPUT0(y)
       // Subtracting first keeps the answer when the mean is large.
       v = (v - c[part][0]) * c[part][1] + c[part][2];
 #elif COEFFICIENTS == FACTORS
-      v *= c[part][0];
+      EACH_ROW v *= c[part][row];
 #endif
       v = make_float4(ACTIVATION(v.x, a, b), ACTIVATION(v.y, a, b), ACTIVATION(v.z, a, b),
                       ACTIVATION(v.w, a, b));

@@ -1,35 +1,38 @@
   // The second half of a kernel, after lines.cl: divides each line by its norm.
 
-#if SHAPE == PACKED
-  // An item's run of lines would be stored in pieces smaller than memory likes. So the items share
-  // their factors, and read the tile again side by side, from the cache.
-  EACH_LANE partial[LANES * item + l] = factors_of(states[l], ceilings);
-  sync_buffers();  // y may be x.
-  Index first_four = (first_line >> 2) * length + item;
-  EACH_FOUR(first_four, GROUP) held[k] = load_four(x, first_four + k * GROUP);
-#define LINE_OF(i) to_unsigned(4 * (item + k * GROUP) + i) / to_unsigned(length)
-#define AT(i) scale(lane(to_four(held[k]), i), partial[LINE_OF(i)])
-  EACH_FOUR(first_four, GROUP) {
-    store_four(y, first_four + k * GROUP, make_float4(AT(0), AT(1), AT(2), AT(3)));
+  EACH_LANE states[l] = factors_of(states[l], ceilings);
+  // No group had a whole line. So y is a table, with a row for each factor, and map.cl goes on.
+  if (source == STATES || joins != 0) {
+    EACH_LANE if (slice == 0 && is_real[l]) {
+      UNROLL for (int row = 0; row < FACTOR_COUNT; ++row) {
+        Index at = (row * outer + outers[l]) * inner + inners[l];
+        store_word(y, at, as_uint(factor_at(states[l], row)));
+      }
+    }
+    return;
   }
+
+#if SHAPE == PACKED || SHAPE == STAGED
+  // An item's own lines would be stored in pieces smaller than memory likes. So the items share
+  // their factors, and store the tile side by side.
+  if (slice == 0) EACH_LANE partial[LANES * column + l] = states[l];
+  sync_buffers();  // y may be x.
+  if (SHAPE == PACKED) EACH_FOUR held[k] = load_four(x, TILE_FOUR);
+#define LINE_OF(i) divide(4 * (item + k * GROUP) + i, by_length)
+#define AT(i) scale(lane(to_four(held[k]), i), partial[LINE_OF(i)])
+  EACH_FOUR store_four(y, TILE_FOUR, make_float4(AT(0), AT(1), AT(2), AT(3)));
 
 #else
 #if !IS_SHORT
   if (slice == 0) EACH_LANE partial[l * GROUP + item] = states[l];
   sync();
-  if (keeps_states != 0 || !is_real[0]) return;
-  EACH_LANE {
-    Index line = outers[l] * inner + inners[l];
-    states[l] = partial[l * GROUP + item - slice * slice_gap];
-    if (source == TOTALS && is_real[l]) states[l] = load_state(earlier, line);
-  }
+  if (!is_real[0]) return;
+  EACH_LANE states[l] = partial[l * GROUP + item - slice * slice_gap];
 #endif
-  EACH_LANE states[l] = factors_of(states[l], ceilings);
 
   // Backwards: the last steps are still held, and those before them are the likeliest to be cached.
-  // A launch that folded nothing has segments short enough for one round.
-  bool is_held = source == ELEMENTS;
-  for (next = is_held ? next - DEPTH * slices : next; next >= first_step; next -= DEPTH * slices) {
+  bool is_held = true;
+  for (next -= DEPTH * slices; next >= first_step; next -= DEPTH * slices) {
     if (!is_held) {
       HOLD(next)
     }

@@ -9,6 +9,8 @@ float factor_of(float squares, float ceiling) {
 #ifdef STATE_IS_FLOAT
 
 State factors_of(State squares, float4 ceilings) { return factor_of(squares, ceilings.x); }
+#define FACTOR_COUNT 1
+#define factor_at(factors, i) (factors)
 #define scale(v, factors) ((v) * (factors))
 
 #else
@@ -22,6 +24,8 @@ State factors_of(State squares, float4 ceilings) {
   return make_float4(is_tiny ? power_of_two(RESCALE) : factor,
                      is_tiny ? factor : is_vast ? power_of_two(-RESCALE) : 1.0f, 0.0f, 0.0f);
 }
+#define FACTOR_COUNT 2
+#define factor_at lane
 #define scale(v, factors) ((v) * (factors).x * (factors).y)
 
 #endif

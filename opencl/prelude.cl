@@ -20,8 +20,9 @@
 #define INPUT1(name) , global const uint* restrict name
 #define OUTPUT0(name) , global uint* name
 #define OUTPUT1(name) , global uint* name
+#define OUTPUT2(name) , global uint* name
 #define VALUE(type, name)
-#define SHARED(type, name, count) local type name[count];
+#define SHARED(type, name, count) local type name[count] __attribute__((aligned(16)));
 #define NO_ARRAYS
 
 #define STRUCT(name, fields) typedef struct { fields } name;
@@ -52,6 +53,15 @@
 #define store_pair(buffer, i, v) (((global uint2*)(buffer))[i] = (v))
 #define store_quad(buffer, i, v) (((global uint4*)(buffer))[i] = (v))
 #define raise_word(buffer, i, v) atomic_max((buffer) + (i), v)
+#define add_to_word(buffer, i, v) atomic_add((buffer) + (i), v)
+
+// Orders memory for all groups, on the devices that vendors.py trusts with it. NVIDIA's mem_fence
+// does so only for one.
+#if NVIDIA_GENERATION > 0
+#define device_fence() asm volatile("membar.gl;" ::: "memory")
+#else
+#define device_fence() mem_fence(CLK_GLOBAL_MEM_FENCE)
+#endif
 
 // An Index counts elements. In memory it is an int64, as two words.
 #if LONG_INDEX
@@ -89,6 +99,11 @@ uint pack_halves(float2 v) {
 
 float rough_inverse(float v) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(v));
+  return v;
+}
+
+float rough_exp2(float v) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(v));
   return v;
 }
 

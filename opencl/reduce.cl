@@ -1,6 +1,6 @@
   // The second half of a kernel, after lines.cl: stores each line's result.
 
-  if (keeps_states != 0 || slice != 0 || !is_real[0]) return;
+  if (slice != 0 || !is_real[0]) return;
 #if WINDOWS
   float count = to_float(least(window_start + window.x, counted.y) - most(window_start, counted.x));
 #else

@@ -5,10 +5,13 @@
 // windows that share it. It makes four such columns at once if ACCESS allows loads of four.
 // With IS_FIXED, the window is pinned and its loops are unrolled. Otherwise one kernel serves every
 // window, with one row for each item.
+//
+// With SHARES, windows are one column apart. An item then folds only its own column, and takes the
+// others from its neighbours. Groups overlap, so that the items at their ends only serve others.
 
 #define SINGLES 0
 #define CHANNELS 1  // Four along `inner`.
-#define COLUMNS 2   // Four along the width, where `inner` is 1.
+#define COLUMNS 2   // Four along the width, where `inner` is 1 and both widths are whole fours.
 
 #define WIDTH (ACCESS == SINGLES ? 1 : 4)
 #define COLUMN_COUNT (ACCESS == COLUMNS ? 4 : 1)
@@ -54,9 +57,15 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
        VALUE(Index4, steps) VALUE(Index4, dilations) VALUE(Index4, befores) VALUE(Index4, lows)
        VALUE(Index4, highs) VALUE(Index4, weights) VALUE(int, overhangs) VALUE(int, counts_all)
        VALUE(int, takes_root) VALUE(int, has_long_indices),
-       NO_ARRAYS) {
+       SHARED(State, neighbours, SHARES != 0 ? ROWS * GROUP : 1)) {
+#if SHARES
+  Index makers = GROUP - (sizes.x - 1) * dilations.x * bundles.x;
+  Index maker = item_id() - befores.x * bundles.x;
+  Index item = least(most(group_id() * makers + maker, 0), items - 1);
+#else
   Index item = group_id() * GROUP + item_id();
   if (item >= items) return;
+#endif
   Index block = divide(item, bundles);
   Index strip = divide(block, blocks);
   Index slice = divide(strip, strips);
@@ -68,13 +77,15 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
   Index top = out_y * steps.y - befores.y;
   Index front = (slice - volume * depths.x) * steps.z - befores.z;
   Index row_loads = extents.x / COLUMN_COUNT * bundles.x;
+  Index row_stores = outputs.x / COLUMN_COUNT * bundles.x;
 
   State totals[ROWS][WIDTH], across[WIDTH];
   EACH_ROW EACH_COLUMN totals[j][w] = nothing();
 #if IS_FIXED
   // In fours of columns, the first tap is `skew` elements into its load.
   Index skew = -befores.x & (COLUMN_COUNT - 1);
-  Index first_load = (ACCESS == COLUMNS ? left >> 2 : left) * bundles.x + bundle;
+  Index first_load = (SHARES != 0 ? out_x : ACCESS == COLUMNS ? left >> 2 : left) * bundles.x + bundle;
+  Index row_taps = SHARES != 0 ? 1 : sizes.x;
   for (Index k = 0; k < sizes.z; ++k) {
     Index z = front + k * dilations.z;
     if (!within(z, extents.z)) continue;
@@ -83,17 +94,17 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       // A row of padding loads a real one and drops the result, which spares each load a test.
       Index row = corner + least(most(top + r, 0), extents.y - 1) * row_loads;
       Bits bits;
-      UNROLL for (Index t = 0; t <= (COLUMN_COUNT - 1) * steps.x + (sizes.x - 1) * dilations.x; ++t) {
+      UNROLL for (Index t = 0; t <= (COLUMN_COUNT - 1) * steps.x + (row_taps - 1) * dilations.x; ++t) {
         int phase = to_int(t + skew) % COLUMN_COUNT;
         if (t == 0 || phase == 0) {
           bits = NEUTRAL_BITS;
-          if (overhangs == 0 || within(left + t, extents.x)) {
+          if (SHARES != 0 || overhangs == 0 || within(left + t, extents.x)) {
             bits = load_bits(x, row + (t + skew) / COLUMN_COUNT * bundles.x);
           }
         }
         EACH_COLUMN {
           Index offset = t - COLUMN_OF(w) * steps.x;
-          if (!is_tap(offset, sizes.x, dilations.x)) continue;
+          if (!is_tap(offset, row_taps, dilations.x)) continue;
           State tap = leaf(lane(to_lanes(bits), ACCESS == CHANNELS ? w : phase), t);
           across[w] = offset == 0 ? tap : then(across[w], tap);
         }
@@ -126,11 +137,19 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
   }
 #endif
 
-  bool is_whole = ACCESS == CHANNELS || (ACCESS == COLUMNS && (outputs.x & 3) == 0);
+#if SHARES
+  EACH_ROW neighbours[j * GROUP + item_id()] = totals[j][0];
+  sync();
+  if (!within(maker, makers) || group_id() * makers + maker >= items || out_x >= outputs.x) return;
+  UNROLL for (Index t = 0; t < sizes.x * dilations.x; t += dilations.x) {
+    if (t == befores.x || (overhangs != 0 && !within(left + t, extents.x))) continue;
+    EACH_ROW totals[j][0] = merge(totals[j][0], neighbours[j * GROUP + maker + t * bundles.x]);
+  }
+#endif
+
   EACH_ROW {
     if (out_y + j >= outputs.y) break;
-    Index at = ((slice * outputs.y + out_y + j) * outputs.x + out_x) * bundles.x + bundle;
-    if (ACCESS == CHANNELS) at *= 4;
+    Index at = (slice * outputs.y + out_y + j) * row_stores + out_x / COLUMN_COUNT * bundles.x + bundle;
     Index start_y = top + j * steps.y;
     float results[WIDTH];
     EACH_COLUMN {
@@ -149,21 +168,17 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       }
 #endif
     }
-#if ACCESS != SINGLES
-    if (is_whole) {
-      store_four(y, at >> 2, make_float4(results[0], results[1], results[2], results[3]));
+#if ACCESS == SINGLES
+    store_one(y, at, results[0]);
 #if IS_ARG
-      store_indices(indices, has_long_indices != 0, at >> 2, totals[j][0].position,
-                   totals[j][1].position, totals[j][2].position, totals[j][3].position)
+    store_index(indices, has_long_indices != 0, at, totals[j][0].position)
 #endif
-      continue;
-    }
-#endif
-    EACH_COLUMN if (w == 0 || out_x + w < outputs.x) {
-      store_one(y, at + w, results[w]);
+#else
+    store_four(y, at, make_float4(results[0], results[1], results[2], results[3]));
 #if IS_ARG
-      store_index(indices, has_long_indices != 0, at + w, totals[j][w].position)
+    store_indices(indices, has_long_indices != 0, at, totals[j][0].position, totals[j][1].position,
+                  totals[j][2].position, totals[j][3].position)
 #endif
-    }
+#endif
   }
 }

@@ -19,6 +19,7 @@ precision highp int;
 #define INPUT1(name) layout(std430, binding = 1) readonly buffer Input1 { uint name[]; };
 #define OUTPUT0(name) layout(std430, binding = 2) buffer Output0 { uint name[]; };
 #define OUTPUT1(name) layout(std430, binding = 3) buffer Output1 { uint name[]; };
+#define OUTPUT2(name) layout(std430, binding = 1) buffer Output2 { uint name[]; };
 #define VALUE(type, name)
 #define SHARED(type, name, count) shared type name[count];
 #define NO_ARRAYS
@@ -57,6 +58,8 @@ precision highp int;
 #define store_pair(b, i, v) (b[2 * (i)] = (v).x, b[2 * (i) + 1] = (v).y)
 #define store_quad(b, i, v) (store_pair(b, 2 * (i), (v).xy), store_pair(b, 2 * (i) + 1, (v).zw))
 #define raise_word(b, i, v) atomicMax(b[i], v)
+#define add_to_word(b, i, v) atomicAdd(b[i], v)
+#define device_fence() memoryBarrierBuffer()
 
 #define words_of(i) uvec2(uint(i), 0u)
 #define index_of(words) ((words).y == 0u ? int((words).x) : -1)

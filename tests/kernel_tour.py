@@ -8,7 +8,7 @@ import lanewise as lw
 from lanewise.bench import reference
 
 # Shape and axis. Dense rows with and without edges, and cut into segments; lines side by side and
-# apart, long, cut and short; packed rows; and several axes.
+# apart, long, cut and short; packed and staged rows; and several axes.
 LINES = [
     ((5, 48), 1),
     ((9, 51), 1),
@@ -20,14 +20,17 @@ LINES = [
     ((2, 3, 68), 1),
     ((2, 5, 67), 1),
     ((67, 3), 1),
+    ((131, 19), 1),
+    ((9, 131), 1),
 ]
 # Shape, layout and window: fours of columns, single columns, fours of channels, interleaved
 # channels, signals, volumes, an image too small for a kernel of its own, and long windows.
 WINDOWS = [
-    ((2, 3, 13, 20), "NCHW", (3, 2, 1)),
+    ((2, 3, 13, 24), "NCHW", (3, 2, 1)),
     ((2, 3, 13, 17), "NCHW", (3, 1, 1)),
     ((1, 9, 9, 8), "NHWC", (2, 2, 0)),
     ((13, 14, 3), "HWC", (3, 2, "same")),
+    ((13, 14, 3), "HWC", (4, 1, 1)),
     ((2, 5, 104), "NCW", (5, 1, 2)),
     ((1, 2, 5, 7, 9), "NCDHW", (3, 2, 1)),
     ((5, 6, 4), "HWC", (3, 2, 1)),

@@ -1,6 +1,7 @@
 """The GPU kernels are free of races, keep to their dialect, and are built once for any batch."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -60,6 +61,7 @@ def under_oclgrind(run_python, tmp_path):
             OCLGRIND_CHECK_API="1",
             OCLGRIND_DATA_RACES="1",
             OCLGRIND_UNIFORM_WRITES="1",
+            OCLGRIND_MAX_ERRORS="1000000",
             OCLGRIND_LOG=str(log),
         )
         return output, log.read_text()
@@ -67,16 +69,32 @@ def under_oclgrind(run_python, tmp_path):
     return run
 
 
+def tour_code(dtype, has_device_fence, names=None):
+    return f"""
+        import lanewise as lw
+        from lanewise.backends.device import find_gpu
+        from kernel_tour import check_tour
+        gpu = find_gpu("tests", "opencl")
+        gpu.vendor = gpu.vendor._replace(has_device_fence={has_device_fence})
+        print(gpu.properties.name, check_tour("opencl", "{dtype}", {names}) > 30)
+    """
+
+
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
 def test_oclgrind_finds_no_race_and_no_stray_access(under_oclgrind, dtype):
-    output, log = under_oclgrind(f"""
-        import lanewise as lw
-        from kernel_tour import check_tour
-        print(lw.devices()[1].name, check_tour("opencl", "{dtype}") > 150)
-    """)
+    assert under_oclgrind(tour_code(dtype, False)) == ("Oclgrind Simulator True", "")
+
+
+@pytest.mark.process
+@pytest.mark.usefixtures("opencl")
+def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgrind):
+    """Oclgrind knows no fence between groups, so it must report those loads, and nothing else."""
+    output, log = under_oclgrind(tour_code("float32", True, ("sum", "argmax", "l2_normalize")))
     assert output == "Oclgrind Simulator True"
-    assert log == ""
+    assert set(re.findall(r"^\w[\w -]+?(?= at |$)", log, re.MULTILINE)) == {"Read-write data race"}
+    statements = set(re.findall(r"At line .*\n.*?(FOLD_STATES|STORE_SEGMENT|$)", log, re.MULTILINE))
+    assert statements == {"FOLD_STATES", "STORE_SEGMENT"}
 
 
 @pytest.mark.process
@@ -129,9 +147,9 @@ def test_random_windows_that_are_compiled_in(rng, gpu, programs, monkeypatch):
         else:
             options["exclude_padding"] = pick(rng, [False, True])
         extents = {"N": 2, "C": pick(rng, [1, 3, 4, 5]), "D": 7, "H": pick(rng, [7, 19])}
-        shape = [extents.get(letter, pick(rng, [8, 9, 12, 20])) for letter in layout]
+        shape = [extents.get(letter, pick(rng, [8, 9, 16, 24])) for letter in layout]
         x = small_integers(rng, shape, pick(rng, ["float32", "float16"]))
-        call = Call(name, size, stride, padding, **options)
+        call = Call(name, size, stride, pick(rng, [padding, "same"]), **options)
         check_on(gpu.id, call, with_special_values(rng, x, 0.01))
     assert all(defines["IS_FIXED"] for _, defines in programs.values())
 

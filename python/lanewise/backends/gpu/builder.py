@@ -18,6 +18,8 @@ from lanewise.backends.views import Operand, View, dense_copy, dense_strides
 
 # From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
 LONG_INDEX_FROM = 1 << 30
+# Local memory that does not grow with the group, and what a driver may keep for itself.
+_SPARE_BYTES = 256
 
 
 class Tuning(NamedTuple):
@@ -69,6 +71,15 @@ class Builder:
         self._free: list[int] = []
         self._temporaries: list[View] = []
 
+    @property
+    def group(self) -> int:
+        """The most items that a group of the current node has."""
+        return min(scaled(self.gpu.vendor.group, self.tuning.group), self.gpu.properties.max_group)
+
+    def group_sharing(self, item_bytes: int) -> int:
+        """The same, if each item takes this much local memory."""
+        return min(self.group, (self.gpu.properties.local_memory - _SPARE_BYTES) // item_bytes)
+
     def begin_node(self, tuning: Tuning) -> None:
         self.tuning, self.is_long, self.notes = tuning, False, []
 
@@ -93,7 +104,7 @@ class Builder:
         return self._keep(self._uploads[id(array)], array, strides)
 
     def indices(self, rows: Sequence[Sequence[int]]) -> View:
-        """A table of Index4 for one launch."""
+        """A table for one launch."""
         array = np.array(rows, np.int64 if self.is_long else np.int32)
         return self._keep(self.gpu.native.upload(array), array, array.strides)
 
@@ -123,15 +134,12 @@ class Builder:
         self,
         name: str,
         pinned: Mapping[str, Any] | None = None,
-        shared_bytes: int = 0,
+        group: int | None = None,
         /,
         **defines: int | str,
     ) -> Program:
-        """`pinned` values are compiled in, so none may depend on the batch size. `shared_bytes` is
-        the local memory that each item takes."""
-        group = scaled(self.gpu.vendor.group, self.tuning.group)
-        if shared_bytes:
-            group = min(group, self.gpu.properties.local_memory // shared_bytes)
+        """`pinned` values are compiled in, so none may depend on the batch size."""
+        group = self.group if group is None else group
         values = Values(name, pinned or {}, self.is_long)
         kernel = self.gpu.kernel(name, {**defines, **values.defines()}, group, self.is_long)
         return Program(kernel, values)

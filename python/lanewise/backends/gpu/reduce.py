@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from lanewise.arguments import Shape
+from lanewise.arguments import FLOAT16, Shape
+from lanewise.backends.gpu import map
 from lanewise.backends.gpu.axes import size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder
 from lanewise.backends.gpu.lines import Folder, Stage
@@ -66,4 +67,9 @@ def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None
     scale = 2.0 ** signature_of("normalize").constants["RESCALE"]
     ceiling = 1 / form.least_norm if form.least_norm else math.inf
     ceilings = ceiling, ceiling * scale, ceiling / scale
-    Folder(builder, "normalize", "NORM", x, y, typical, ceilings=ceilings).fold(stages)
+    folder = Folder(builder, "normalize", "NORM", x, y, typical, ceilings=ceilings)
+    factors = 1 if x.dtype == FLOAT16 else 2  # As in norms.cl.
+    if table := folder.fold(stages, factors):
+        map.scale(builder, x, table, y, form.axis)
+    elif folder.may_cut():  # So that a new batch size finds it built.
+        map.scaling_kernel(builder, x, y, form.axis, factors)

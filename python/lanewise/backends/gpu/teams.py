@@ -10,11 +10,15 @@ from lanewise.backends.views import ceil_div
 MAX_STEPS = 128
 # A second launch costs about as much as this many steps in a row, so shorter lines are not cut.
 UNCUT_STEPS = 32
-# Once lines are cut, there are enough groups to fill the device, if each item keeps this many steps
-# to repay its tree.
+# Once lines are cut, there are enough groups to fill the device, if each item keeps AMPLE_STEPS to
+# repay its set-up and its tree. Otherwise it is filled by half or less, down to `least_fill` and
+# then to MIN_CUT_STEPS. Only whole fractions will do: other counts leave a last wave mostly idle.
+AMPLE_STEPS = 24
 MIN_CUT_STEPS = 8
+# The last group of a tile folds the States of its segments if each item has no more than this many.
+JOIN_STEPS = 16
 # A team is not enlarged to leave an item fewer steps than this.
-MIN_TEAM_STEPS = 3
+MIN_TEAM_STEPS = 2
 # With fewer lines than this side by side, it is the steps of a line that lie close together.
 NARROW = 8
 
@@ -23,6 +27,14 @@ class Lines(NamedTuple):
     outer: int
     length: int
     inner: int
+
+
+class Room(NamedTuple):
+    """What the device offers a kernel."""
+
+    group: int
+    capacity: int  # Items that fill it.
+    may_join: bool
 
 
 class Appetite(NamedTuple):
@@ -34,6 +46,7 @@ class Appetite(NamedTuple):
     most_steps: int  # For each item, before more items share the line.
     run: int  # Items side by side, below which a load wastes part of what it fetches.
     items: int  # To have in all, if the lines are long enough to share.
+    least_fill: float = 1  # Of the device, when lines are cut.
     team: int = 1  # Items for each narrow line, likewise.
     stays_in_row: bool = False  # An item's lines must have the same outer index.
 
@@ -44,26 +57,52 @@ class Teams(NamedTuple):
     pitch: int
     tiles: int
     segments: int
+    pieces: int
     segment_length: int
     columns: int
     slices: int
     first_span: int
     fastest: int
     slices_are_adjacent: bool
+    joins: bool
 
 
 def _ceil_power_of_two(n: int) -> int:
     return 1 << max(n - 1, 0).bit_length()
 
 
-def share_out(lines: Lines, appetite: Appetite, group: int, capacity: int) -> Teams:
-    """`capacity` is how many items fill the device."""
+def _first_span(slices: int) -> int:
+    return _ceil_power_of_two(slices) // 2
+
+
+def is_long(lines: Lines, appetite: Appetite, slices: int) -> bool:
+    """Whether the lines are cut when they are few."""
+    return ceil_div(lines.length // appetite.step, slices) > UNCUT_STEPS
+
+
+def _count_pieces(steps: int, to_fill: int, least_fill: float) -> int:
+    pieces = to_fill
+    while steps < pieces * AMPLE_STEPS and pieces // 2 >= max(int(to_fill * least_fill), 1):
+        pieces //= 2
+    return ceil_div(steps, pieces * MAX_STEPS) * min(pieces, steps // MIN_CUT_STEPS)
+
+
+def share_out_staged(lines: Lines, group: int, tile_elements: int) -> Teams:
+    columns = min(group, tile_elements // lines.length) // 4 * 4
+    slices, tiles = group // columns, ceil_div(lines.outer, columns)
+    span = _first_span(slices)
+    return Teams(1, tiles, 1, 1, lines.length, columns, slices, span, columns, False, False)
+
+
+def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> Teams:
+    """With `copies`, that many sets of such lines follow each other, and are folded together."""
     outer, length, inner = lines
+    group = room.group
     lanes = appetite.lanes
     steps = max(length // appetite.step, 1)
     row_items = ceil_div(inner, lanes)
 
-    for_the_device = ceil_div(appetite.items, ceil_div(outer * inner, lanes))
+    for_the_device = ceil_div(appetite.items, ceil_div(copies * outer * inner, lanes))
     wanted = min(for_the_device, ceil_div(steps, appetite.least_steps))
     wanted = max(wanted, ceil_div(steps, appetite.most_steps))
     if inner < NARROW:
@@ -79,23 +118,25 @@ def share_out(lines: Lines, appetite: Appetite, group: int, capacity: int) -> Te
     slices = group // columns
     tiles = ceil_div(outer * pitch, columns * lanes)
 
-    item_steps = ceil_div(steps, slices)
-    segments = 1
-    if item_steps > UNCUT_STEPS:
-        to_fill = min(ceil_div(capacity, tiles * group), item_steps // MIN_CUT_STEPS)
-        segments = max(to_fill, ceil_div(item_steps, MAX_STEPS))
+    pieces = 1
+    if is_long(lines, appetite, slices):
+        to_fill = ceil_div(room.capacity, copies * tiles * group)
+        pieces = _count_pieces(ceil_div(steps, slices), to_fill, appetite.least_fill)
     round_length = slices * appetite.step * appetite.least_steps
-    segment_length = ceil_div(max(length, 1), segments * round_length) * round_length
+    segment_length = ceil_div(max(length, 1), pieces * round_length) * round_length
+    pieces = ceil_div(length, segment_length) or 1
 
     slices_are_adjacent = inner < NARROW and slices > 1 and slices * columns == group
     return Teams(
         pitch,
         tiles,
-        ceil_div(length, segment_length) or 1,
+        copies * pieces,
+        pieces,
         segment_length,
         columns,
         slices,
-        _ceil_power_of_two(slices) // 2,
+        _first_span(slices),
         slices if slices_are_adjacent else columns,
         slices_are_adjacent,
+        room.may_join and 1 < copies * pieces <= JOIN_STEPS * slices,
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lanewise.arguments import FLOAT32, INT64
 from lanewise.backends.gpu.axes import are_adjacent, around, element_types, size_of
-from lanewise.backends.gpu.builder import Builder, scaled
+from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, planar_order, written
 from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.reduce import reduce
@@ -25,9 +25,15 @@ MAX_SPAN = 32
 MAX_UNROLLED_AREA = 256
 # A kernel for one window takes about 0.1 s to compile, which so small an image would never repay.
 MIN_FIXED_ELEMENTS = 512
-# Outputs down a column for each item, at most. Overlapping windows share more with more rows.
+# Outputs down a column for each item. Overlapping windows share more with more rows, so they take
+# ROWS for each row that they overlap. Registers limit that, least of all for single columns.
 ROWS = 2
-OVERLAPPING_ROWS = 8
+MAX_ROWS = 16
+OVERLAPPING_SINGLE_ROWS = 8
+# Where rows allow no loads of four, items share the columns of a window this wide, unless more than
+# 1 / MIN_GROUP_PER_OVERLAP of a group would only serve others.
+MIN_SHARED_SIZE = 3
+MIN_GROUP_PER_OVERLAP = 4
 # What a kernel for one window has compiled in. The image's size is not among them.
 _WINDOW_VALUES = (
     "sizes",
@@ -78,13 +84,35 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
     return axes
 
 
-def _rows_for(builder: Builder, height: _Axis) -> int:
+def _rows_for(builder: Builder, height: _Axis, access: str, has_indices: bool) -> int:
     """Strips of nearly equal height, so that the last one wastes little."""
-    most = ROWS
+    most = 1 if access == "COLUMNS" else ROWS
     if height.span > 2 * height.step:
-        most = OVERLAPPING_ROWS * (2 if height.span > OVERLAPPING_ROWS else 1)
+        most = min(ROWS * (height.span - height.step), MAX_ROWS)
+        if access == "SINGLES" and not has_indices:
+            most = max(most, OVERLAPPING_SINGLE_ROWS)
     most = scaled(most, builder.tuning.depth)
     return ceil_div(height.outputs, ceil_div(height.outputs, most))
+
+
+def _access_for(width: _Axis, inner: int, is_fixed: bool) -> str:
+    if inner % 4 == 0:
+        return "CHANNELS"
+    # Four columns that had to be stored one by one would each write a part of every sector.
+    is_aligned = width.extent % 4 == width.outputs % 4 == 0
+    return "COLUMNS" if is_fixed and inner == 1 and is_aligned else "SINGLES"
+
+
+def _may_share(width: _Axis, inner: int, group: int) -> bool:
+    """Whether each window has the column of an item among its own."""
+    return (
+        width.step == 1
+        and width.size >= MIN_SHARED_SIZE
+        and width.outputs <= width.extent
+        and width.before % width.dilation == 0
+        and width.before < width.span
+        and (width.span - 1) * inner * MIN_GROUP_PER_OVERLAP <= group
+    )
 
 
 def _one_pass(
@@ -106,50 +134,55 @@ def _one_pass(
         and all(max(axis.span, axis.step) <= MAX_SPAN for axis in axes)
         and math.prod([axis.span for axis in axes[:2]]) <= MAX_UNROLLED_AREA
     )
-    rows = 1
-    if is_fixed and len(axes) == 1 and inner == 1:  # A strip takes several signals.
+    is_signal = is_fixed and len(axes) == 1
+    if is_signal and inner > 1:  # A strip runs along the signal.
+        axes.insert(0, _Axis())
+    access = _access_for(axes[0], inner, is_fixed)
+    if is_signal and inner == 1:  # A strip takes several signals.
         axes.append(_Axis(outer, outer, high=outer))
         outer, rows = 1, scaled(ROWS, builder.tuning.depth)
-    elif is_fixed:
-        if len(axes) == 1:  # A strip runs along the signal.
-            axes.insert(0, _Axis())
-        rows = _rows_for(builder, axes[1])
+    else:
+        rows = _rows_for(builder, axes[1], access, indices is not None) if is_fixed else 1
     width, height, depth = axes = [*axes, _Axis(), _Axis()][:3]
 
-    if inner % 4 == 0:
-        access = "CHANNELS"
-    else:
-        access = "COLUMNS" if is_fixed and inner == 1 and width.extent % 4 == 0 else "SINGLES"
-    columns = 4 if access == "COLUMNS" else 1
+    blocks = width.outputs // 4 if access == "COLUMNS" else width.outputs
     values: dict[str, Any] = {
         name.removesuffix("s") + "s": [getattr(axis, name) for axis in axes]
         for name in _Axis._fields
     }
     values |= {
         "bundles": inner // 4 if access == "CHANNELS" else inner,
-        "blocks": (blocks := ceil_div(width.outputs, columns)),
         "strips": (strips := ceil_div(height.outputs, rows)),
         "depths": depth.outputs,
-        "overhangs": width.before > 0 or width.end_of(blocks * columns) > width.extent,
+        "overhangs": width.before > 0 or width.end_of(width.outputs) > width.extent,
         "counts_all": fold in ("MAX", "ARG_MAX") or all(axis.counts_all for axis in axes),
         "takes_root": takes_root,
         "has_long_indices": indices is not None and indices.dtype == INT64,
     }
     pinned = [*_WINDOW_VALUES, *["depths"] * (len(form.axes) < 3), *["bundles"] * (inner < 4)]
-    kernel = builder.kernel(
-        "window",
-        {name: values[name] for name in pinned if is_fixed},
-        FOLD=fold,
-        ACCESS=access,
-        IS_FIXED=is_fixed,
-        ROWS=rows,
-        **element_types(x, y),
-    )
-    items = outer * depth.outputs * strips * blocks * values["bundles"]
-    note = f"window: {fold.lower()}, " + (
-        f"unrolled in strips of {rows}" if is_fixed else "in loops"
-    )
-    groups = ceil_div(items, kernel.group)
+
+    def build(shares: bool) -> Program:
+        return builder.kernel(
+            "window",
+            {name: values[name] for name in pinned if is_fixed},
+            builder.group_sharing(rows * FLOAT32.itemsize) if shares else None,
+            FOLD=fold,
+            ACCESS=access,
+            IS_FIXED=is_fixed,
+            SHARES=shares,
+            ROWS=rows,
+            **element_types(x, y),
+        )
+
+    shares = is_fixed and access == "SINGLES" and not indices
+    kernel = build(shares := shares and _may_share(width, inner, builder.group))
+    if shares and not _may_share(width, inner, kernel.group):
+        kernel = build(shares := False)
+    values["blocks"] = width.extent if shares else blocks
+    items = outer * depth.outputs * strips * values["blocks"] * values["bundles"]
+    groups = ceil_div(items, kernel.group - shares * (width.span - 1) * inner)
+    method = f"unrolled in strips of {rows}" if is_fixed else "in loops"
+    note = f"window: {fold.lower()}, {method}" + ", sharing columns" * shares
     builder.launch(kernel, groups, note, x=x, y=y, indices=indices, items=items, **values)
 
 
