@@ -1,9 +1,8 @@
-// Makes the tables that map.cl reads, from two vectors of any float or index type. float64 is
-// taken apart by its bits, so the device need not have it.
+// Makes the tables that map.cl reads, from vectors of any float or index type. float64 is taken
+// apart by its bits, so the device need not have it.
 
-#define SCALES 0   // From variances and gammas: the middle row of an affine table.
-#define OFFSETS 1  // From means and betas, once the scales are there: the other two rows.
-#define FACTORS 2  // From sums of squares.
+#define AFFINE 0   // From variances, gammas, means and betas.
+#define FACTORS 1  // From sums of squares alone.
 
 // The 8-byte types are last.
 #define ABSENT 0
@@ -47,7 +46,7 @@ Number from_float64(uint2 words) {
   return n;
 }
 
-Number decode(uint2 words, int type, float absent) {
+Number decode(uint2 words, Index type, float absent) {
   if (type == FLOAT64) return from_float64(words);
   Number n;
   n.rounded = split(type == FLOAT16   ? unpack_halves(words.x).x
@@ -74,32 +73,30 @@ Scaled root_of_both(Scaled a, Scaled b, bool adds) {
   return s;
 }
 
-KERNEL(INPUT0(firsts) INPUT1(seconds) OUTPUT0(table)
-       VALUE(Index, columns) VALUE(int, job) VALUE(int, first_type) VALUE(int, second_type)
+#define NUMBER(buffer, type, absent) decode(load_any(buffer, type, i), type, absent)
+
+// `types` are those of the four inputs.
+KERNEL(INPUT0(squares) INPUT1(gammas) INPUT2(means) INPUT3(betas) OUTPUT0(table)
+       VALUE(Index, columns) VALUE(int, job) VALUE(Index4, types)
        VALUE(float, epsilon_mantissa) VALUE(int, epsilon_exponent),
        NO_ARRAYS) {
   Index i = group_id() * GROUP + item_id();
   if (i >= columns) return;
-  Number first = decode(load_any(firsts, first_type, i), first_type, 0.0f);
-  Number second =
-      decode(load_any(seconds, second_type, i), second_type, job == OFFSETS ? 0.0f : 1.0f);
-
-  if (job == OFFSETS) {
-    float offset = float_of(second.rounded);
-    if (first.lost != 0.0f) {
-      float scale = as_float(load_word(table, columns + i));
-      offset -= scale_by(first.lost, first.rounded.exponent) * scale;
-    }
-    store_word(table, i, as_uint(float_of(first.rounded)));
-    store_word(table, 2 * columns + i, as_uint(offset));
-    return;
-  }
   Scaled epsilon;
   epsilon.mantissa = epsilon_mantissa;
   epsilon.exponent = epsilon_exponent;
-  Scaled size = root_of_both(first.rounded, epsilon, job == SCALES);
-  float ratio = scale_by(quotient(second.rounded.mantissa, size.mantissa),
-                         second.rounded.exponent - size.exponent);
-  if (job == FACTORS && size.mantissa == 0.0f) ratio = 0.0f;  // A zero vector stays zero.
-  store_word(table, job == SCALES ? columns + i : i, as_uint(ratio));
+  Scaled size = root_of_both(NUMBER(squares, types.x, 0.0f).rounded, epsilon, job == AFFINE);
+  Scaled gamma = NUMBER(gammas, types.y, 1.0f).rounded;
+  float scale = scale_by(quotient(gamma.mantissa, size.mantissa), gamma.exponent - size.exponent);
+  if (job == FACTORS) {
+    store_word(table, i, as_uint(size.mantissa == 0.0f ? 0.0f : scale));  // Zeros stay zeros.
+    return;
+  }
+
+  Number mean = NUMBER(means, types.z, 0.0f);
+  float offset = float_of(NUMBER(betas, types.w, 0.0f).rounded);
+  if (mean.lost != 0.0f) offset -= scale_by(mean.lost, mean.rounded.exponent) * scale;
+  store_word(table, i, as_uint(float_of(mean.rounded)));
+  store_word(table, columns + i, as_uint(scale));
+  store_word(table, 2 * columns + i, as_uint(offset));
 }

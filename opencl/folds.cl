@@ -3,7 +3,7 @@
 //   nothing()             of no elements
 //   leaf(v, position)     of one
 //   merge(a, b)           of two sets
-//   then(a, b)            the same, but quicker, where b's elements come after a's
+//   then(a, b)            the same, but quicker, where b's elements are few and come after a's
 //   fold4(v, position, gap)  of four elements
 //   moved(s, scale, shift)   with its positions changed
 //   finish(s, divisor, takes_root)
@@ -94,19 +94,25 @@ State unpack_state(uint4 quad) { return leaf(as_float(quad.z), index_of(quad.xy)
 #elif FOLD == PRODUCT
 
 // The exponent is kept apart, so nothing overflows on the way. It saturates well before it wraps.
-// A mantissa is taken apart again only once it has strayed by 2^STRAY, which two can do in a float.
+// A mantissa is taken apart again only once it has strayed by 2^STRAY. Short of that, its product
+// with another, or with any four float16, is a normal float.
 #define State Scaled
 #define MAX_EXPONENT 1000000000
-#define STRAY 60
+#define STRAY (X_HALF != 0 ? 30 : 60)
 State nothing() { return split(1.0f); }
 State leaf(float v, Index position) { return split(v); }
-State merge(State a, State b) {
+State then(State a, State b) {
   State s;
   s.mantissa = a.mantissa * b.mantissa;
   s.exponent = 0;
   float size = fabs(s.mantissa);
   if (size < power_of_two(-STRAY) || size > power_of_two(STRAY)) s = split(s.mantissa);
-  s.exponent = clamp(s.exponent + a.exponent + b.exponent, -MAX_EXPONENT, MAX_EXPONENT);
+  s.exponent += a.exponent + b.exponent;
+  return s;
+}
+State merge(State a, State b) {
+  State s = then(a, b);
+  s.exponent = clamp(s.exponent, -MAX_EXPONENT, MAX_EXPONENT);
   return s;
 }
 float finish(State s, float divisor, bool takes_root) { return scale_by(s.mantissa, s.exponent); }
@@ -171,8 +177,10 @@ State unpack_state(uint4 quad) {
 
 #endif
 
-#if !IS_ARG
+#if !IS_ARG && FOLD != PRODUCT
 #define then(a, b) merge(a, b)
+#endif
+#if !IS_ARG
 #define moved(s, scale, shift) (s)
 #endif
 
@@ -193,6 +201,7 @@ State fold4(float4 v, Index position, Index gap) {
   State s;
   s.mantissa = pairs.x * pairs.y;
   s.exponent = 0;
+  if (X_HALF != 0) return s;
   if (smaller > power_of_two(-STRAY / 2) && larger < power_of_two(STRAY / 2)) return s;
 #elif FOLD == DEVIATIONS
   // Of only four, sums around the first lose little. Squares this small count for nothing in `spare`.

@@ -62,13 +62,16 @@
 #define EACH_FOUR EACH_HELD if (k < length && 4 * (item + k * GROUP) < tile_lines * length)
 #define TILE_FOUR ((first_line >> 2) * length + item + k * GROUP)
 
-// Several loads at once, since nothing else hides their latency.
+// Nothing else hides the latency of these loads, so none waits for a test or for the one before.
+#define TAKEN (LANES == 1 ? 4 : 2)
+#define EACH_TAKEN UNROLL for (int k = 0; k < TAKEN; ++k) EACH_LANE
 #define FOLD_STATES(start, from, to, step_weight) \
-  for (Index at = from + slice; at < to; at += 4 * slices) { \
-    UNROLL for (int k = 0; k < 4; ++k) EACH_LANE { \
-      Index step = least(at + k * slices, to - 1); \
-      State state = moved(load_state(parts, start + step * inner), 1, step * step_weight); \
-      if (at + k * slices < to) states[l] = merge(states[l], state); \
+  for (Index at = from + slice; at < to; at += TAKEN * slices) { \
+    State taken[TAKEN][LANES]; \
+    EACH_TAKEN taken[k][l] = load_state(parts, start + least(at + k * slices, to - 1) * inner); \
+    EACH_TAKEN { \
+      State state = moved(taken[k][l], 1, (at + k * slices) * step_weight); \
+      states[l] = merge(states[l], at + k * slices < to ? state : nothing()); \
     } \
   }
 
@@ -178,6 +181,9 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
   if (source == STATES) {
     FOLD_STATES(starts[l], first, end, weight)
   } else {
+#if SHAPE == ROW
+    uint edge = slice < edges ? load_one(x, EDGE(slice)) : 0u;  // In flight with the first steps.
+#endif
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
@@ -206,7 +212,8 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
     }
 #if SHAPE == ROW
     for (Index i = slice; i < edges; i += slices) {
-      states[0] = merge(states[0], leaf(to_one(load_one(x, EDGE(i))), EDGE(i) - starts[0]));
+      if (i != slice) edge = load_one(x, EDGE(i));
+      states[0] = merge(states[0], leaf(to_one(edge), EDGE(i) - starts[0]));
     }
 #endif
     EACH_LANE states[l] = moved(states[l], weight, 0);

@@ -18,9 +18,11 @@
 #define INPUT0(name) global const uint* restrict name
 #endif
 #define INPUT1(name) , global const uint* restrict name
+#define INPUT2 INPUT1
+#define INPUT3 INPUT1
 #define OUTPUT0(name) , global uint* name
-#define OUTPUT1(name) , global uint* name
-#define OUTPUT2(name) , global uint* name
+#define OUTPUT1 OUTPUT0
+#define OUTPUT2 OUTPUT0
 #define VALUE(type, name)
 #define SHARED(type, name, count) local type name[count] __attribute__((aligned(16)));
 #define NO_ARRAYS

@@ -13,6 +13,8 @@
 #define CHANNELS 1  // Four along `inner`.
 #define COLUMNS 2   // Four along the width, where `inner` is 1 and both widths are whole fours.
 
+#define LONG_ROW 7  // Taps whose loads are enough to have in flight.
+
 #define WIDTH (ACCESS == SINGLES ? 1 : 4)
 #define COLUMN_COUNT (ACCESS == COLUMNS ? 4 : 1)
 #define COLUMN_OF(w) (ACCESS == COLUMNS ? w : 0)
@@ -91,7 +93,8 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
     if (!within(z, extents.z)) continue;
     Index corner = (volume * extents.z + z) * extents.y * row_loads + first_load;
     UNROLL for (Index r = 0; r <= (ROWS - 1) * steps.y + (sizes.y - 1) * dilations.y; ++r) {
-      // A row of padding loads a real one and drops the result, which spares each load a test.
+      // A short row of padding loads a real one and drops the result, so that loads need no test.
+      if (ACCESS == CHANNELS && row_taps >= LONG_ROW && !within(top + r, extents.y)) continue;
       Index row = corner + least(most(top + r, 0), extents.y - 1) * row_loads;
       Bits bits;
       UNROLL for (Index t = 0; t <= (COLUMN_COUNT - 1) * steps.x + (row_taps - 1) * dilations.x; ++t) {

@@ -17,9 +17,11 @@ precision highp int;
   parameters arrays void main() { VALUE_NAMES
 #define INPUT0(name) layout(std430, binding = 0) readonly buffer Input0 { uint name[]; };
 #define INPUT1(name) layout(std430, binding = 1) readonly buffer Input1 { uint name[]; };
-#define OUTPUT0(name) layout(std430, binding = 2) buffer Output0 { uint name[]; };
-#define OUTPUT1(name) layout(std430, binding = 3) buffer Output1 { uint name[]; };
-#define OUTPUT2(name) layout(std430, binding = 1) buffer Output2 { uint name[]; };
+#define INPUT2(name) layout(std430, binding = 2) readonly buffer Input2 { uint name[]; };
+#define INPUT3(name) layout(std430, binding = 3) readonly buffer Input3 { uint name[]; };
+#define OUTPUT0(name) layout(std430, binding = 4) buffer Output0 { uint name[]; };
+#define OUTPUT1(name) layout(std430, binding = 5) buffer Output1 { uint name[]; };
+#define OUTPUT2(name) layout(std430, binding = 6) buffer Output2 { uint name[]; };
 #define VALUE(type, name)
 #define SHARED(type, name, count) shared type name[count];
 #define NO_ARRAYS

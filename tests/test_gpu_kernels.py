@@ -56,6 +56,7 @@ def under_oclgrind(run_python, tmp_path):
         output = run_python(
             code,
             PYTHONPATH=os.pathsep.join([str(TESTS), *sys.path]),
+            LANEWISE_CACHE_DIR=str(tmp_path),  # Reports on a cached binary have no source lines.
             LANEWISE_OPENCL_LIBRARY="libOpenCL.so.1",
             OCL_ICD_VENDORS=str(OCLGRIND),
             OCLGRIND_CHECK_API="1",

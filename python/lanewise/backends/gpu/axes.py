@@ -9,6 +9,7 @@ from lanewise.arguments import FLOAT16, Shape
 from lanewise.backends.views import View
 
 QUAD_BYTES = 16  # The widest load.
+CACHE_LINE_BYTES = 128
 # Large and odd, so that a kernel chosen for it suits any other.
 _TYPICAL_BATCH = 1_000_003
 

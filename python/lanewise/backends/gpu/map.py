@@ -13,11 +13,11 @@ from lanewise.backends.views import View, ceil_div
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 
-# Quads that an item takes. One keeps a GPU's memory busy; more share the finding of coefficients,
-# and overlap loads with the arithmetic, of which a quad of float16 has twice as much.
+# Quads that an item takes. One keeps a GPU's memory busy. More overlap loads with the arithmetic,
+# of which a quad of float16 has twice as much, and share the finding of coefficients.
 DEPTH = 1
 DEPTH_OF_HALVES = 2
-DEPTH_WITH_WORK = 4
+DEPTH_WITH_TABLE = 4
 # An item's quads are at least this far apart, so that its neighbours' loads join up with its own.
 MIN_PERIOD = 256
 SECTOR_BYTES = 32  # Memory is written in these.
@@ -41,7 +41,7 @@ def _kernel(
     repeats: bool = True,
 ) -> _Kernel:
     """`repeats` says that the coefficients do, along the flat array."""
-    depth = DEPTH_WITH_WORK if rows else DEPTH_OF_HALVES if x.dtype == FLOAT16 else DEPTH
+    depth = DEPTH_WITH_TABLE if rows else DEPTH_OF_HALVES if x.dtype == FLOAT16 else DEPTH
     depth = scaled(depth, builder.tuning.depth) if repeats else 1
     builder.reach(x.nbytes // QUAD_BYTES * depth)
     program = builder.kernel(
@@ -103,21 +103,20 @@ def _map(
 
 
 def _coefficients(
-    builder: Builder, job: str, first: View, second: View | None, table: View, epsilon: float = 0
+    builder: Builder, job: str, table: View, epsilon: float, **vectors: View | None
 ) -> None:
     kernel = builder.kernel("coefficients")
     mantissa, exponent = math.frexp(epsilon)
+    vectors = {name: vectors.get(name) for name in ("squares", "gammas", "means", "betas")}
     builder.launch(
         kernel,
-        ceil_div(size_of(first), kernel.group),
+        ceil_div(table.shape[1], kernel.group),
         "coefficients: " + job.lower(),
-        firsts=first,
-        seconds=second,
+        **vectors,
         table=table,
-        columns=size_of(first),
+        columns=table.shape[1],
         job=job,
-        first_type=first.dtype.name.upper(),
-        second_type=second.dtype.name.upper() if second else "ABSENT",
+        types=[each.dtype.name.upper() if each else "ABSENT" for each in vectors.values()],
         epsilon_mantissa=mantissa,
         epsilon_exponent=exponent,
     )
@@ -149,7 +148,7 @@ def divide_by_norm(
 ) -> None:
     squares = arranged(builder, squares, x.order())
     factors = builder.temporary((1, size_of(squares)), FLOAT32)
-    _coefficients(builder, "FACTORS", squares, None, factors, form.least_norm * form.least_norm)
+    _coefficients(builder, "FACTORS", factors, form.least_norm * form.least_norm, squares=squares)
     scale(builder, x, factors, y, form.axis)
 
 
@@ -162,6 +161,6 @@ def statistics(
     beta: View | None,
     y: View,
 ) -> None:
-    # Two launches, since OpenGL ES promises a kernel only four buffers.
-    _coefficients(builder, "SCALES", var, gamma, y, form.epsilon)
-    _coefficients(builder, "OFFSETS", mean, beta, y)
+    _coefficients(
+        builder, "AFFINE", y, form.epsilon, squares=var, gammas=gamma, means=mean, betas=beta
+    )

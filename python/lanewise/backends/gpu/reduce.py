@@ -9,6 +9,7 @@ from lanewise.arguments import FLOAT16, Shape
 from lanewise.backends.gpu import map
 from lanewise.backends.gpu.axes import size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder
+from lanewise.backends.gpu.line_kernel import Job
 from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.teams import Lines
@@ -34,8 +35,8 @@ def _runs(shape: Shape, order: Sequence[int], axes: Shape, has_indices: bool) ->
     return runs
 
 
-def _stages(x: View, axes: Shape, has_indices: bool = False) -> tuple[list[Stage], list[Stage]]:
-    """A stage for each folded run, for x itself and for its typical shape."""
+def _stages(x: View, axes: Shape, has_indices: bool = False) -> tuple[list[Stage], list[Lines]]:
+    """A stage for each folded run, and its lines in the typical shape of x."""
     typical = typical_shape(x)
     runs = _runs(typical, x.order(), axes, has_indices)
     folded = [i for i in reversed(range(len(runs))) if runs[i][0] in axes]
@@ -50,16 +51,17 @@ def _stages(x: View, axes: Shape, has_indices: bool = False) -> tuple[list[Stage
             extents[i] = 1
         return stages or [Stage(Lines(math.prod(extents), 1, 1))]
 
-    return stages_for(x.shape), stages_for(typical)
+    return stages_for(x.shape), [stage.lines for stage in stages_for(typical)]
 
 
 def reduce(builder: Builder, form: forms.Reduce, x: View, y: View) -> None:
     if x.nbytes:
         stages, typical = _stages(x, form.axes, form.fold.startswith("arg"))
     else:
-        stages = typical = [Stage(Lines(size_of(y), 0, 1))]
-    ending = {"divisor": form.divisor, "takes_root": form.root}
-    Folder(builder, "reduce", form.fold.upper(), x, y, typical, **ending).fold(stages)
+        typical = [Lines(size_of(y), 0, 1)]
+        stages = [Stage(typical[0])]
+    job = Job("reduce", form.fold.upper(), x, y, typical)
+    Folder(builder, job, divisor=form.divisor, takes_root=form.root).fold(stages)
 
 
 def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None:
@@ -67,7 +69,7 @@ def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None
     scale = 2.0 ** signature_of("normalize").constants["RESCALE"]
     ceiling = 1 / form.least_norm if form.least_norm else math.inf
     ceilings = ceiling, ceiling * scale, ceiling / scale
-    folder = Folder(builder, "normalize", "NORM", x, y, typical, ceilings=ceilings)
+    folder = Folder(builder, Job("normalize", "NORM", x, y, typical), ceilings=ceilings)
     factors = 1 if x.dtype == FLOAT16 else 2  # As in norms.cl.
     if table := folder.fold(stages, factors):
         map.scale(builder, x, table, y, form.axis)

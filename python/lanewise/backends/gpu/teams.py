@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lanewise.backends.gpu.device import floor_power_of_two
 from lanewise.backends.views import ceil_div
 
 # An item adds no more steps than this in a row, which bounds the rounding error.
@@ -13,12 +14,11 @@ UNCUT_STEPS = 32
 # Once lines are cut, there are enough groups to fill the device, if each item keeps AMPLE_STEPS to
 # repay its set-up and its tree. Otherwise it is filled by half or less, down to `least_fill` and
 # then to MIN_CUT_STEPS. Only whole fractions will do: other counts leave a last wave mostly idle.
-AMPLE_STEPS = 24
+AMPLE_STEPS = 40
 MIN_CUT_STEPS = 8
 # The last group of a tile folds the States of its segments if each item has no more than this many.
-JOIN_STEPS = 16
-# A team is not enlarged to leave an item fewer steps than this.
-MIN_TEAM_STEPS = 2
+# An item with four lines has them for half as many steps.
+JOIN_STEPS = 32
 # With fewer lines than this side by side, it is the steps of a line that lie close together.
 NARROW = 8
 
@@ -48,6 +48,7 @@ class Appetite(NamedTuple):
     items: int  # To have in all, if the lines are long enough to share.
     least_fill: float = 1  # Of the device, when lines are cut.
     team: int = 1  # Items for each narrow line, likewise.
+    team_steps: int = 1  # That such a team leaves each item, at least.
     stays_in_row: bool = False  # An item's lines must have the same outer index.
 
 
@@ -106,7 +107,7 @@ def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> 
     wanted = min(for_the_device, ceil_div(steps, appetite.least_steps))
     wanted = max(wanted, ceil_div(steps, appetite.most_steps))
     if inner < NARROW:
-        wanted = max(wanted, min(appetite.team, steps // MIN_TEAM_STEPS))
+        wanted = max(wanted, min(appetite.team, floor_power_of_two(steps // appetite.team_steps)))
     columns = max(group // _ceil_power_of_two(wanted), min(row_items, appetite.run, group))
     # A narrow row goes to one group whole; two groups would each fetch all of it.
     is_whole = wanted > 1 and row_items <= min(group, 2 * appetite.run) and columns <= row_items
@@ -126,6 +127,7 @@ def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> 
     segment_length = ceil_div(max(length, 1), pieces * round_length) * round_length
     pieces = ceil_div(length, segment_length) or 1
 
+    join_steps = JOIN_STEPS if lanes == 1 else JOIN_STEPS // 2
     slices_are_adjacent = inner < NARROW and slices > 1 and slices * columns == group
     return Teams(
         pitch,
@@ -138,5 +140,5 @@ def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> 
         _first_span(slices),
         slices if slices_are_adjacent else columns,
         slices_are_adjacent,
-        room.may_join and 1 < copies * pieces <= JOIN_STEPS * slices,
+        room.may_join and 1 < copies * pieces <= join_steps * slices,
     )

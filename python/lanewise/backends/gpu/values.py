@@ -20,7 +20,7 @@ def divisor(value: int, is_long: bool, last: int = 0) -> tuple[int, int, int, in
 
 
 class Values:
-    """A value is a number, a sequence for a vector, or the name of a constant of the kernel."""
+    """A value is a number or the name of a constant of the kernel, or a sequence of those."""
 
     def __init__(self, kernel: str, pinned: Mapping[str, Any], is_long: bool) -> None:
         """Only integers can be pinned."""
@@ -43,9 +43,8 @@ class Values:
         """A vector's missing lanes are zero."""
         if kind == "Divisor":
             return list(divisor(value, self._is_long))
-        if kind.endswith("4"):
-            return [*value, 0, 0, 0, 0][:4]
-        return [self._constants[value] if isinstance(value, str) else value]
+        lanes = [*value, 0, 0, 0, 0][:4] if kind.endswith("4") else [value]
+        return [self._constants[each] if isinstance(each, str) else each for each in lanes]
 
     def _declaration(self, kind: str, name: str) -> str:
         if name not in self._pinned:

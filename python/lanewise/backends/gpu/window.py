@@ -10,6 +10,7 @@ from lanewise.arguments import FLOAT32, INT64
 from lanewise.backends.gpu.axes import are_adjacent, around, element_types, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, planar_order, written
+from lanewise.backends.gpu.line_kernel import Job
 from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.reduce import reduce
 from lanewise.backends.gpu.teams import Lines
@@ -26,10 +27,12 @@ MAX_UNROLLED_AREA = 256
 # A kernel for one window takes about 0.1 s to compile, which so small an image would never repay.
 MIN_FIXED_ELEMENTS = 512
 # Outputs down a column for each item. Overlapping windows share more with more rows, so they take
-# ROWS for each row that they overlap. Registers limit that, least of all for single columns.
+# ROWS for each row that they overlap. A single column at a step of one needs more, to have enough
+# loads in flight.
 ROWS = 2
 MAX_ROWS = 16
-OVERLAPPING_SINGLE_ROWS = 8
+MAX_CHANNEL_ROWS = 8
+SINGLE_ROWS = 8
 # Where rows allow no loads of four, items share the columns of a window this wide, unless more than
 # 1 / MIN_GROUP_PER_OVERLAP of a group would only serve others.
 MIN_SHARED_SIZE = 3
@@ -84,13 +87,15 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
     return axes
 
 
-def _rows_for(builder: Builder, height: _Axis, access: str, has_indices: bool) -> int:
+def _rows_for(builder: Builder, axes: Sequence[_Axis], access: str, has_indices: bool) -> int:
     """Strips of nearly equal height, so that the last one wastes little."""
-    most = 1 if access == "COLUMNS" else ROWS
+    height, is_volume = axes[1], len(axes) == 3
+    most = 1 if access == "COLUMNS" or (access == "CHANNELS" and is_volume) else ROWS
     if height.span > 2 * height.step:
-        most = min(ROWS * (height.span - height.step), MAX_ROWS)
-        if access == "SINGLES" and not has_indices:
-            most = max(most, OVERLAPPING_SINGLE_ROWS)
+        limit = MAX_CHANNEL_ROWS if access == "CHANNELS" else MAX_ROWS
+        most = min(ROWS * (height.span - height.step), limit)
+    if access == "SINGLES" and height.step == 1 and not has_indices:
+        most = max(most, SINGLE_ROWS)
     most = scaled(most, builder.tuning.depth)
     return ceil_div(height.outputs, ceil_div(height.outputs, most))
 
@@ -140,9 +145,10 @@ def _one_pass(
     access = _access_for(axes[0], inner, is_fixed)
     if is_signal and inner == 1:  # A strip takes several signals.
         axes.append(_Axis(outer, outer, high=outer))
-        outer, rows = 1, scaled(ROWS, builder.tuning.depth)
+        rows = SINGLE_ROWS if access == "SINGLES" and axes[0].step == 1 else ROWS
+        outer, rows = 1, scaled(rows, builder.tuning.depth)
     else:
-        rows = _rows_for(builder, axes[1], access, indices is not None) if is_fixed else 1
+        rows = _rows_for(builder, axes, access, indices is not None) if is_fixed else 1
     width, height, depth = axes = [*axes, _Axis(), _Axis()][:3]
 
     blocks = width.outputs // 4 if access == "COLUMNS" else width.outputs
@@ -159,7 +165,11 @@ def _one_pass(
         "takes_root": takes_root,
         "has_long_indices": indices is not None and indices.dtype == INT64,
     }
-    pinned = [*_WINDOW_VALUES, *["depths"] * (len(form.axes) < 3), *["bundles"] * (inner < 4)]
+    pinned = [
+        *_WINDOW_VALUES,
+        *["depths"] * (len(form.axes) < 3),
+        *["bundles"] * (inner < 4),
+    ]
 
     def build(shares: bool) -> Program:
         return builder.kernel(
@@ -198,20 +208,16 @@ def _long_windows(
     """Along one axis, as the lines of a reduction."""
     (axis,) = _axes_of(form, x, y)
     outer, inner = around(x.shape, order, [form.axes[0].axis])
-    stages = [Stage(Lines(outer * axis.outputs, min(axis.size, axis.extent), inner))]
+    lines = Lines(outer * axis.outputs, min(axis.size, axis.extent), inner)
     folder = Folder(
         builder,
-        "reduce",
-        fold,
-        x,
-        y,
-        stages,
+        Job("reduce", fold, x, y, [lines], has_windows=True),
         windows=axis.outputs,
         window=(axis.size, axis.step, axis.before, axis.extent),
         counted=(axis.low, axis.high),
         takes_root=takes_root,
     )
-    folder.fold(stages)
+    folder.fold([Stage(lines)])
 
 
 def _axis_by_axis(builder: Builder, form: forms.Window, x: View, y: View) -> None:
