@@ -2,18 +2,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt \
-	$(shell find cpp python bench -type f -not -path '*/__pycache__/*')
-CXX_SOURCES := $(filter %.h %.cpp,$(SOURCES))
+	$(shell find cpp python bench opencl -type f -not -path '*/__pycache__/*')
+CXX_SOURCES := $(filter %.h %.cpp,$(SOURCES)) $(wildcard tests/*.cpp)
 # Emulated and sanitized runs are slow, and cannot follow child processes.
 KERNEL_TESTS := -m "not large and not process and not peers"
+# Some tests take gigabytes, which limits the processes.
+PYTEST = $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
 
-.PHONY: demo test test-arm test-x86 test-sanitized bench lint format clean
+.PHONY: demo test test-gpu-kernels test-arm test-x86 test-sanitized bench lint format clean
 
 demo: .venv/installed ## Find look-alike patches in a photograph: make demo IMAGE=photo.jpg
 	$(BIN)/python examples/find_patches.py $(if $(IMAGE),"$$IMAGE")
 
-test: .venv/installed ## Test every target that this CPU can run
-	$(BIN)/pytest $(PYTEST_FLAGS)
+test: .venv/installed ## Test every target that this CPU can run, and OpenCL if it is installed
+	$(PYTEST) -m "not kernel_tools"
+
+test-gpu-kernels: .venv/installed ## Run the GPU kernels under Oclgrind, and compile them as GLSL
+	$(PYTEST) -m kernel_tools
 
 test-arm: .venv/installed ## Test NEON under qemu
 	tools/emulate aarch64 cortex-a53 neon,portable $(KERNEL_TESTS) $(PYTEST_FLAGS)

@@ -12,10 +12,10 @@
 #define FLOAT64 4
 #define INT64 5
 
-#define load_any(buffer, type, i)                              \
-  (type == ABSENT    ? make_uint2(0u)                          \
-   : type == FLOAT16 ? make_uint2(load_short(buffer, i), 0u)   \
-   : type < FLOAT64  ? make_uint2(load_word(buffer, i), 0u)    \
+#define load_any(buffer, type, i)                            \
+  (type == ABSENT    ? make_uint2(0u)                        \
+   : type == FLOAT16 ? make_uint2(load_short(buffer, i), 0u) \
+   : type < FLOAT64  ? make_uint2(load_word(buffer, i), 0u)  \
                      : load_pair(buffer, i))
 
 // `lost` is what rounding took from the mantissa.

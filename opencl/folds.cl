@@ -22,9 +22,9 @@
 
 #define IS_ARG (FOLD == ARG_MIN || FOLD == ARG_MAX)
 // An element that changes nothing, for the folds of windows.
-#define NEUTRAL                                   \
-  (FOLD == MIN || FOLD == ARG_MIN   ? INFINITE    \
-   : FOLD == MAX || FOLD == ARG_MAX ? -INFINITE   \
+#define NEUTRAL                                 \
+  (FOLD == MIN || FOLD == ARG_MIN   ? INFINITE  \
+   : FOLD == MAX || FOLD == ARG_MAX ? -INFINITE \
                                     : 0.0f)
 
 // Squares of float32 span twice its range. Scaled by this power of two one way or the other, those
@@ -204,7 +204,7 @@ State fold4(float4 v, Index position, Index gap) {
   if (X_HALF != 0) return s;
   if (smaller > power_of_two(-STRAY / 2) && larger < power_of_two(STRAY / 2)) return s;
 #elif FOLD == DEVIATIONS
-  // Of only four, sums around the first lose little. Squares this small count for nothing in `spare`.
+  // Of only four, sums around the first lose little. Squares this small are nothing to `spare`.
   float pivot = v.x * (1.0f / HEADROOM);
   float4 gaps = v * (1.0f / HEADROOM) - make_float4(pivot);
   float sum = gaps.y + gaps.z + gaps.w;

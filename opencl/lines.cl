@@ -10,7 +10,7 @@
 // IS_SHORT, each item has its lines to itself, and folds them in one round.
 
 // What an item takes, as SHAPE says. With four lines, a step is an element of each.
-#define ROW 0       // A dense line. A step is an aligned quad, and what is left at its ends are edges.
+#define ROW 0       // A dense line. A step is an aligned quad; what is left at its ends are edges.
 #define ADJACENT 1  // Four lines side by side, so that a step is one load.
 #define APART 2     // Any four lines. They are `columns` apart, so that neighbours read neighbours.
 #define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
@@ -39,17 +39,17 @@
 #elif SHAPE == APART
 #define Step uint4
 #define ONE_AT(step, l) load_one(x, starts[l] + (step) * inner)
-#define HOLD(from)                                                                     \
-  EACH_STEP(from) {                                                                    \
-    Index at = from + k * slices;                                                      \
+#define HOLD(from)                                                                    \
+  EACH_STEP(from) {                                                                   \
+    Index at = from + k * slices;                                                     \
     held[k] = make_uint4(ONE_AT(at, 0), ONE_AT(at, 1), ONE_AT(at, 2), ONE_AT(at, 3)); \
   }
 #define HELD(k, l) to_one(l == 0 ? held[k].x : l == 1 ? held[k].y : l == 2 ? held[k].z : held[k].w)
 #elif SHAPE == PACKED
 #define Step Four
-#define HOLD(from) \
+#define HOLD(from)                                                  \
   EACH_HELD if (k < length && starts[0] + 4 * k < outer * length) { \
-    held[k] = load_four(x, (starts[0] >> 2) + k); \
+    held[k] = load_four(x, (starts[0] >> 2) + k);                   \
   }
 #define HELD(k, l) lane(to_four(held[(l * length + (k)) / 4]), to_int(l * length + (k)) % 4)
 #else
@@ -65,30 +65,30 @@
 // Nothing else hides the latency of these loads, so none waits for a test or for the one before.
 #define TAKEN (LANES == 1 ? 4 : 2)
 #define EACH_TAKEN UNROLL for (int k = 0; k < TAKEN; ++k) EACH_LANE
-#define FOLD_STATES(start, from, to, step_weight) \
-  for (Index at = from + slice; at < to; at += TAKEN * slices) { \
-    State taken[TAKEN][LANES]; \
+#define FOLD_STATES(start, from, to, step_weight)                                               \
+  for (Index at = from + slice; at < to; at += TAKEN * slices) {                                \
+    State taken[TAKEN][LANES];                                                                  \
     EACH_TAKEN taken[k][l] = load_state(parts, start + least(at + k * slices, to - 1) * inner); \
-    EACH_TAKEN { \
-      State state = moved(taken[k][l], 1, (at + k * slices) * step_weight); \
-      states[l] = merge(states[l], at + k * slices < to ? state : nothing()); \
-    } \
+    EACH_TAKEN {                                                                                \
+      State state = moved(taken[k][l], 1, (at + k * slices) * step_weight);                     \
+      states[l] = merge(states[l], at + k * slices < to ? state : nothing());                   \
+    }                                                                                           \
   }
 
 // A tree brings each column's total to its first slice. No place is written twice, so one barrier
 // serves each level.
-#define FOLD_SLICES \
-  for (Index span = first_span; span > 0; span >>= 1) { \
-    if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l]; \
-    sync(); \
-    if (slice < span && slice + span < slices) { \
+#define FOLD_SLICES                                                                         \
+  for (Index span = first_span; span > 0; span >>= 1) {                                     \
+    if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l];        \
+    sync();                                                                                 \
+    if (slice < span && slice + span < slices) {                                            \
       EACH_LANE states[l] = merge(states[l], partial[l * GROUP + item + span * slice_gap]); \
-    } \
+    }                                                                                       \
   }
 
 #define FIRST_SEGMENT(l) (is_real[l] ? outers[l] * segments * inner + inners[l] : 0)
-#define STORE_SEGMENT(buffer) \
-  EACH_LANE if (slice == 0 && is_real[l]) { \
+#define STORE_SEGMENT(buffer)                                           \
+  EACH_LANE if (slice == 0 && is_real[l]) {                             \
     store_state(buffer, FIRST_SEGMENT(l) + segment * inner, states[l]); \
   }
 

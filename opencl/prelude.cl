@@ -8,8 +8,8 @@
 // Each argument slows a launch, so the values travel as one. The host reads the signature, and
 // writes VALUE_FIELDS for those that travel and VALUE_NAMES to declare them all: a value that is
 // pinned becomes a constant there, for the compiler to fold.
-#define KERNEL(parameters, arrays)                                                                 \
-  STRUCT(Values, VALUE_FIELDS)                                                                     \
+#define KERNEL(parameters, arrays)                                                                \
+  STRUCT(Values, VALUE_FIELDS)                                                                    \
   kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(parameters, Values values) { \
     arrays VALUE_NAMES
 #if MAY_RUN_IN_PLACE

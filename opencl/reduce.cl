@@ -13,7 +13,7 @@
     Index at = (outers[0] * inner + inners[0]) >> 2;
 #if IS_ARG
     store_indices(y, has_long_indices != 0, at, states[0].position, states[1].position,
-                 states[2].position, states[3].position)
+                  states[2].position, states[3].position)
 #else
     store_four(y, at, make_float4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
 #endif

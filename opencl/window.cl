@@ -86,18 +86,19 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
 #if IS_FIXED
   // In fours of columns, the first tap is `skew` elements into its load.
   Index skew = -befores.x & (COLUMN_COUNT - 1);
-  Index first_load = (SHARES != 0 ? out_x : ACCESS == COLUMNS ? left >> 2 : left) * bundles.x + bundle;
+  Index first_cell = SHARES != 0 ? out_x : ACCESS == COLUMNS ? left >> 2 : left;
   Index row_taps = SHARES != 0 ? 1 : sizes.x;
+  Index last_tap = (COLUMN_COUNT - 1) * steps.x + (row_taps - 1) * dilations.x;
   for (Index k = 0; k < sizes.z; ++k) {
     Index z = front + k * dilations.z;
     if (!within(z, extents.z)) continue;
-    Index corner = (volume * extents.z + z) * extents.y * row_loads + first_load;
+    Index corner = (volume * extents.z + z) * extents.y * row_loads + first_cell * bundles.x + bundle;
     UNROLL for (Index r = 0; r <= (ROWS - 1) * steps.y + (sizes.y - 1) * dilations.y; ++r) {
       // A short row of padding loads a real one and drops the result, so that loads need no test.
       if (ACCESS == CHANNELS && row_taps >= LONG_ROW && !within(top + r, extents.y)) continue;
       Index row = corner + least(most(top + r, 0), extents.y - 1) * row_loads;
       Bits bits;
-      UNROLL for (Index t = 0; t <= (COLUMN_COUNT - 1) * steps.x + (row_taps - 1) * dilations.x; ++t) {
+      UNROLL for (Index t = 0; t <= last_tap; ++t) {
         int phase = to_int(t + skew) % COLUMN_COUNT;
         if (t == 0 || phase == 0) {
           bits = NEUTRAL_BITS;
@@ -152,14 +153,16 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
 
   EACH_ROW {
     if (out_y + j >= outputs.y) break;
-    Index at = (slice * outputs.y + out_y + j) * row_stores + out_x / COLUMN_COUNT * bundles.x + bundle;
+    Index row = (slice * outputs.y + out_y + j) * row_stores;
+    Index at = row + out_x / COLUMN_COUNT * bundles.x + bundle;
     Index start_y = top + j * steps.y;
     float results[WIDTH];
     EACH_COLUMN {
       Index start_x = left + COLUMN_OF(w) * steps.x;
       float count = to_float(sizes.x * sizes.y * sizes.z);
       if (counts_all == 0) {
-        count = counted(start_x, sizes.x, lows.x, highs.x) * counted(front, sizes.z, lows.z, highs.z) *
+        count = counted(start_x, sizes.x, lows.x, highs.x) *
+                counted(front, sizes.z, lows.z, highs.z) *
                 counted(start_y, sizes.y, lows.y, highs.y);
       }
       results[w] = finish(totals[j][w], count, takes_root != 0);

@@ -11,9 +11,9 @@ precision highp int;
 #define Index int
 #define Index4 ivec4
 
-#define KERNEL(parameters, arrays)                                                     \
-  layout(local_size_x = GROUP) in;                                                     \
-  STRUCT(Values, VALUE_FIELDS) uniform Values values;                                  \
+#define KERNEL(parameters, arrays)                    \
+  layout(local_size_x = GROUP) in;                    \
+  STRUCT(Values, VALUE_FIELDS) uniform Values values; \
   parameters arrays void main() { VALUE_NAMES
 #define INPUT0(name) layout(std430, binding = 0) readonly buffer Input0 { uint name[]; };
 #define INPUT1(name) layout(std430, binding = 1) readonly buffer Input1 { uint name[]; };
@@ -53,8 +53,8 @@ precision highp int;
 #define load_pair(b, i) uvec2(b[2 * (i)], b[2 * (i) + 1])
 #define load_quad(b, i) uvec4(load_pair(b, 2 * (i)), load_pair(b, 2 * (i) + 1))
 #define load_indices(b, i) ivec4(load_quad(b, i))
-#define store_short(b, i, v)                                  \
-  (atomicAnd(b[(i) >> 1], ~(0xffffu << SHORT_SHIFT(i))),      \
+#define store_short(b, i, v)                             \
+  (atomicAnd(b[(i) >> 1], ~(0xffffu << SHORT_SHIFT(i))), \
    atomicOr(b[(i) >> 1], ((v) & 0xffffu) << SHORT_SHIFT(i)))
 #define store_word(b, i, v) (b[i] = (v))
 #define store_pair(b, i, v) (b[2 * (i)] = (v).x, b[2 * (i) + 1] = (v).y)

@@ -81,12 +81,14 @@ def tour_code(dtype, has_device_fence, names=None):
     """
 
 
+@pytest.mark.kernel_tools
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
 def test_oclgrind_finds_no_race_and_no_stray_access(under_oclgrind, dtype):
     assert under_oclgrind(tour_code(dtype, False)) == ("Oclgrind Simulator True", "")
 
 
+@pytest.mark.kernel_tools
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
 def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgrind):
@@ -98,6 +100,7 @@ def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgri
     assert statements == {"FOLD_STATES", "STORE_SEGMENT"}
 
 
+@pytest.mark.kernel_tools
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
 def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
@@ -111,6 +114,7 @@ def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
     assert "data race" in log
 
 
+@pytest.mark.kernel_tools
 @pytest.mark.process
 def test_every_kernel_is_also_glsl(gpu, programs, tmp_path, dtype):
     if not shutil.which("glslangValidator"):

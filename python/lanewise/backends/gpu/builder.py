@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import _native
-from lanewise.arguments import Array, DType, Shape
+from lanewise.arguments import INT32, Array, DType, Shape
 from lanewise.backends.explain import count
-from lanewise.backends.gpu.device import Gpu, Kernel
+from lanewise.backends.gpu.device import COUNTERS, Gpu, Kernel
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.values import Values
 from lanewise.backends.views import Operand, View, dense_copy, dense_strides
@@ -91,22 +91,25 @@ class Builder:
         """Makes the node's later kernels able to count this far."""
         self.is_long |= max(counts) >= LONG_INDEX_FROM
 
-    def _keep(self, buffer: _native.Buffer, array: Array, strides: Shape) -> View:
+    def _keep(self, buffer: _native.Buffer, shape: Shape, dtype: DType, strides: Shape) -> View:
         self._constants.append(buffer)
         slot = self._first_constant + len(self._constants) - 1
-        return View((slot, 0, array.dtype), array.shape, strides)
+        return View((slot, 0, dtype), shape, strides)
 
     def constant(self, array: Array) -> View:
         """One of the graph's, which keeps it alive."""
         memory, strides = dense_copy(array)
         if id(array) not in self._uploads:
             self._uploads[id(array)] = self.gpu.native.upload(memory)
-        return self._keep(self._uploads[id(array)], array, strides)
+        return self._keep(self._uploads[id(array)], array.shape, array.dtype, strides)
 
     def indices(self, rows: Sequence[Sequence[int]]) -> View:
-        """A table for one launch."""
+        """A table of Index4 for one launch."""
         array = np.array(rows, np.int64 if self.is_long else np.int32)
-        return self._keep(self.gpu.native.upload(array), array, array.strides)
+        return self._keep(self.gpu.native.upload(array), array.shape, array.dtype, array.strides)
+
+    def counters(self) -> View:
+        return self._keep(self.gpu.counters, (COUNTERS,), INT32, (INT32.itemsize,))
 
     def take(self, shape: Shape, dtype: DType, strides: Shape) -> View:
         """Reuses the free buffer that is nearest in size, and grows it if need be."""

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from lanewise import _native
 from lanewise.backends.gpu.sources import Defines, program_text
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
 
 # Some compilers print their warnings on the process's standard error.
 BUILD_OPTIONS = "-cl-std=CL1.2 -w"
+# More than the groups that any device runs at once.
+COUNTERS = 4096
 
 
 def floor_power_of_two(n: int) -> int:
@@ -36,6 +41,11 @@ class Gpu:
         # How many items it takes to fill the device.
         self.capacity = properties.compute_units * self.vendor.items_per_unit
         self._built: dict[tuple[object, ...], _native.Kernel] = {}
+
+    @cached_property
+    def counters(self) -> _native.Buffer:
+        """Zeros for any launch to count in, if it leaves them zero. Launches run one at a time."""
+        return self.native.upload(np.zeros(COUNTERS, np.uint32))
 
     def cache_entry(self, kind: str, *key: str) -> Entry:
         from lanewise.backends.gpu.cache import Entry  # Its imports would slow every start.

@@ -100,8 +100,7 @@ class Folder:
     ) -> None:
         parts, arrivals = earlier, None
         if teams.joins:
-            parts = self._states_of(stage.lines, teams)
-            arrivals = self._builder.indices([[0] * teams.tiles])
+            parts, arrivals = self._states_of(stage.lines, teams), self._builder.counters()
         note = f"{self._job.name}: {self._job.fold} of {self._kernel.shape.name} lines".lower()
         self._builder.launch(
             self._kernel.program,

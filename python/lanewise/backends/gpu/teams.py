@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lanewise.backends.gpu.device import floor_power_of_two
+from lanewise.backends.gpu.device import COUNTERS, floor_power_of_two
 from lanewise.backends.views import ceil_div
 
 # An item adds no more steps than this in a row, which bounds the rounding error.
@@ -140,5 +140,5 @@ def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> 
         _first_span(slices),
         slices if slices_are_adjacent else columns,
         slices_are_adjacent,
-        room.may_join and 1 < copies * pieces <= join_steps * slices,
+        room.may_join and tiles <= COUNTERS and 1 < copies * pieces <= join_steps * slices,
     )
