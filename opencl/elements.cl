@@ -1,7 +1,7 @@
 // The elements of a kernel's input and output, which X_HALF and Y_HALF say are float16 or float32.
 //
 // Loads give bits, for to_one and to_four to make floats of. A kernel does that only after all of
-// its loads, since a conversion waits for its load. Fours are aligned, and `i` counts them.
+// its loads, since a conversion waits for its load. Twos and fours are aligned; `i` counts them.
 
 float4 floats_of(uint4 words) {
   return make_float4(as_float(words.x), as_float(words.y), as_float(words.z), as_float(words.w));
@@ -15,11 +15,15 @@ uint2 narrow(float4 v) { return make_uint2(pack_halves(v.xy), pack_halves(v.zw))
 // A quad of 16 bytes, the widest access, holds PARTS fours of elements.
 #if X_HALF
 #define PARTS 2
+#define Two uint
 #define Four uint2
 #define load_one load_short
+#define load_two load_word
 #define load_four load_pair
 #define to_one(bits) unpack_halves(bits).x
+#define to_two unpack_halves
 #define to_four widen
+#define first_two(four) (four).x
 #define from_four narrow
 float4 part_of(uint4 quad, int part) { return widen(part == 0 ? quad.xy : quad.zw); }
 uint4 with_part(uint4 quad, int part, float4 v) {
@@ -27,11 +31,15 @@ uint4 with_part(uint4 quad, int part, float4 v) {
 }
 #else
 #define PARTS 1
+#define Two uint2
 #define Four uint4
 #define load_one load_word
+#define load_two load_pair
 #define load_four load_quad
 #define to_one as_float
+#define to_two(bits) make_float2(as_float(bits.x), as_float(bits.y))
 #define to_four floats_of
+#define first_two(four) (four).xy
 #define from_four bits_of
 #define part_of(quad, part) floats_of(quad)
 #define with_part(quad, part, v) bits_of(v)

@@ -210,7 +210,8 @@ State fold4(float4 v, Index position, Index gap) {
   float sum = gaps.y + gaps.z + gaps.w;
   float squares = gaps.y * gaps.y + gaps.z * gaps.z + gaps.w * gaps.w;
   if (squares < power_of_two(60)) {
-    return state_of(4.0f, pivot, 0.25f * sum, squares - 0.25f * sum * sum, -0.0f);
+    // Underflow could leave the difference negative, which pack_state gives another meaning.
+    return state_of(4.0f, pivot, 0.25f * sum, max(squares - 0.25f * sum * sum, 0.0f), -0.0f);
   }
 #endif
   return then(then(leaf(v.x, position), leaf(v.y, position + gap)),

@@ -57,8 +57,8 @@
 #define raise_word(buffer, i, v) atomic_max((buffer) + (i), v)
 #define add_to_word(buffer, i, v) atomic_add((buffer) + (i), v)
 
-// Orders memory for all groups, on the devices that vendors.py trusts with it. NVIDIA's mem_fence
-// does so only for one.
+// Orders memory for all groups. OpenCL 1.2 promises that of mem_fence only within one, so
+// vendors.py says where this may be relied on.
 #if NVIDIA_GENERATION > 0
 #define device_fence() asm volatile("membar.gl;" ::: "memory")
 #else

@@ -12,10 +12,13 @@
 #define SINGLES 0
 #define CHANNELS 1  // Four along `inner`.
 #define COLUMNS 2   // Four along the width, where `inner` is 1 and both widths are whole fours.
+#define PAIRS 3     // One column, loaded by twos, where `inner` is 1 and width and step are even.
 
 #define LONG_ROW 7  // Taps whose loads are enough to have in flight.
 
-#define WIDTH (ACCESS == SINGLES ? 1 : 4)
+#define IS_WIDE (ACCESS == CHANNELS || ACCESS == COLUMNS)
+#define WIDTH (IS_WIDE ? 4 : 1)
+#define LOAD_COLUMNS (ACCESS == COLUMNS ? 4 : ACCESS == PAIRS ? 2 : 1)
 #define COLUMN_COUNT (ACCESS == COLUMNS ? 4 : 1)
 #define COLUMN_OF(w) (ACCESS == COLUMNS ? w : 0)
 #define EACH_ROW UNROLL for (int j = 0; j < ROWS; ++j)
@@ -26,6 +29,11 @@
 #define load_bits load_one
 #define to_lanes(bits) make_float4(to_one(bits))
 #define NEUTRAL_BITS from_four(make_float4(NEUTRAL)).x
+#elif ACCESS == PAIRS
+#define Bits Two
+#define load_bits load_two
+#define to_lanes(bits) to_two(bits).xyxy
+#define NEUTRAL_BITS first_two(from_four(make_float4(NEUTRAL)))
 #else
 #define Bits Four
 #define load_bits load_four
@@ -52,12 +60,12 @@ float counted(Index start, Index size, Index low, Index high) {
 }
 
 // Items run over (outer, depths, strips, blocks, bundles), and `bundles` also counts the loads in
-// `inner`. `weights` make an index of a position. `overhangs` says that some tap is outside a row.
+// `inner`. `weights` make an index of a position. `overhangs` says that some tap is outside x.
 KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
        VALUE(Index, items) VALUE(Divisor, bundles) VALUE(Divisor, blocks) VALUE(Divisor, strips)
        VALUE(Divisor, depths) VALUE(Index4, extents) VALUE(Index4, outputs) VALUE(Index4, sizes)
        VALUE(Index4, steps) VALUE(Index4, dilations) VALUE(Index4, befores) VALUE(Index4, lows)
-       VALUE(Index4, highs) VALUE(Index4, weights) VALUE(int, overhangs) VALUE(int, counts_all)
+       VALUE(Index4, highs) VALUE(Index4, weights) VALUE(Index4, overhangs) VALUE(int, counts_all)
        VALUE(int, takes_root) VALUE(int, has_long_indices),
        SHARED(State, neighbours, SHARES != 0 ? ROWS * GROUP : 1)) {
 #if SHARES
@@ -78,32 +86,33 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
   Index left = out_x * steps.x - befores.x;
   Index top = out_y * steps.y - befores.y;
   Index front = (slice - volume * depths.x) * steps.z - befores.z;
-  Index row_loads = extents.x / COLUMN_COUNT * bundles.x;
+  Index row_loads = extents.x / LOAD_COLUMNS * bundles.x;
   Index row_stores = outputs.x / COLUMN_COUNT * bundles.x;
 
   State totals[ROWS][WIDTH], across[WIDTH];
   EACH_ROW EACH_COLUMN totals[j][w] = nothing();
 #if IS_FIXED
-  // In fours of columns, the first tap is `skew` elements into its load.
-  Index skew = -befores.x & (COLUMN_COUNT - 1);
-  Index first_cell = SHARES != 0 ? out_x : ACCESS == COLUMNS ? left >> 2 : left;
+  // In a load of several columns, the first tap is `skew` elements into its load.
+  Index skew = -befores.x & (LOAD_COLUMNS - 1);
+  Index first_cell = SHARES != 0 ? out_x : left >> (LOAD_COLUMNS / 2);
   Index row_taps = SHARES != 0 ? 1 : sizes.x;
   Index last_tap = (COLUMN_COUNT - 1) * steps.x + (row_taps - 1) * dilations.x;
   for (Index k = 0; k < sizes.z; ++k) {
     Index z = front + k * dilations.z;
-    if (!within(z, extents.z)) continue;
-    Index corner = (volume * extents.z + z) * extents.y * row_loads + first_cell * bundles.x + bundle;
+    if (overhangs.z != 0 && !within(z, extents.z)) continue;
+    Index plane = (volume * extents.z + z) * extents.y * row_loads;
+    Index corner = plane + first_cell * bundles.x + bundle;
     UNROLL for (Index r = 0; r <= (ROWS - 1) * steps.y + (sizes.y - 1) * dilations.y; ++r) {
       // A short row of padding loads a real one and drops the result, so that loads need no test.
       if (ACCESS == CHANNELS && row_taps >= LONG_ROW && !within(top + r, extents.y)) continue;
       Index row = corner + least(most(top + r, 0), extents.y - 1) * row_loads;
       Bits bits;
       UNROLL for (Index t = 0; t <= last_tap; ++t) {
-        int phase = to_int(t + skew) % COLUMN_COUNT;
+        int phase = to_int(t + skew) % LOAD_COLUMNS;
         if (t == 0 || phase == 0) {
           bits = NEUTRAL_BITS;
-          if (SHARES != 0 || overhangs == 0 || within(left + t, extents.x)) {
-            bits = load_bits(x, row + (t + skew) / COLUMN_COUNT * bundles.x);
+          if (SHARES != 0 || overhangs.x == 0 || within(left + t, extents.x)) {
+            bits = load_bits(x, row + (t + skew) / LOAD_COLUMNS * bundles.x);
           }
         }
         EACH_COLUMN {
@@ -146,7 +155,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
   sync();
   if (!within(maker, makers) || group_id() * makers + maker >= items || out_x >= outputs.x) return;
   UNROLL for (Index t = 0; t < sizes.x * dilations.x; t += dilations.x) {
-    if (t == befores.x || (overhangs != 0 && !within(left + t, extents.x))) continue;
+    if (t == befores.x || (overhangs.x != 0 && !within(left + t, extents.x))) continue;
     EACH_ROW totals[j][0] = merge(totals[j][0], neighbours[j * GROUP + maker + t * bundles.x]);
   }
 #endif
@@ -174,7 +183,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       }
 #endif
     }
-#if ACCESS == SINGLES
+#if !IS_WIDE
     store_one(y, at, results[0]);
 #if IS_ARG
     store_index(indices, has_long_indices != 0, at, totals[j][0].position)

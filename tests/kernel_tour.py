@@ -23,11 +23,12 @@ LINES = [
     ((131, 19), 1),
     ((9, 131), 1),
 ]
-# Shape, layout and window: fours of columns, single columns, fours of channels, interleaved
+# Shape, layout and window: columns by fours, ones and twos, fours of channels, interleaved
 # channels, signals, volumes, an image too small for a kernel of its own, and long windows.
 WINDOWS = [
     ((2, 3, 13, 24), "NCHW", (3, 2, 1)),
     ((2, 3, 13, 17), "NCHW", (3, 1, 1)),
+    ((2, 3, 13, 14), "NCHW", (3, 2, 1)),
     ((1, 9, 9, 8), "NHWC", (2, 2, 0)),
     ((1, 6, 7, 16), "NHWC", (7, 1, 3)),
     ((13, 14, 3), "HWC", (3, 2, "same")),

@@ -32,6 +32,11 @@ def gpu(opencl):
     CACHE.clear()
 
 
+@pytest.fixture(params=[False, True], ids=["two launches", "joined"])
+def either_fence(request, gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=request.param))
+
+
 @pytest.fixture
 def programs(gpu, monkeypatch):
     """The text of every program that the test asks for, by its kernel's name and defines."""
@@ -116,9 +121,10 @@ def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
 
 @pytest.mark.kernel_tools
 @pytest.mark.process
-def test_every_kernel_is_also_glsl(gpu, programs, tmp_path, dtype):
+def test_every_kernel_is_also_glsl(gpu, programs, tmp_path, monkeypatch, dtype):
     if not shutil.which("glslangValidator"):
         pytest.skip("apt-get install glslang-tools")
+    monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
     check_tour(gpu.id, dtype)
     assert {name for name, _ in programs.values()} == set(sources.KERNELS)
     prelude = (TESTS / "glsl_prelude.glsl").read_text()
@@ -129,6 +135,16 @@ def test_every_kernel_is_also_glsl(gpu, programs, tmp_path, dtype):
         ["glslangValidator", *tmp_path.iterdir()], capture_output=True, text=True
     )
     assert check.returncode == 0, check.stdout
+
+
+@pytest.mark.usefixtures("either_fence")
+def test_lines_that_are_cut_into_segments(rng, gpu, dtype):
+    cases = [((70001,), 0), ((3, 40001), 1), ((9001, 7), 0), ((5, 3, 9001), (0, 2))]
+    for shape, axis in cases:
+        for name in ("sum", "prod", "var", *["argmin", "l2_normalize"] * isinstance(axis, int)):
+            call = Call(name, axis)
+            for _ in range(2):  # The first must leave the counters as it found them.
+                check_on(gpu.id, call, call.sample(rng, shape, dtype))
 
 
 def test_kernels_that_count_in_64_bits(gpu, programs, monkeypatch):
@@ -152,7 +168,7 @@ def test_random_windows_that_are_compiled_in(rng, gpu, programs, monkeypatch):
         else:
             options["exclude_padding"] = pick(rng, [False, True])
         extents = {"N": 2, "C": pick(rng, [1, 3, 4, 5]), "D": 7, "H": pick(rng, [7, 19])}
-        shape = [extents.get(letter, pick(rng, [8, 9, 16, 24])) for letter in layout]
+        shape = [extents.get(letter, pick(rng, [8, 9, 14, 24])) for letter in layout]
         x = small_integers(rng, shape, pick(rng, ["float32", "float16"]))
         call = Call(name, size, stride, pick(rng, [padding, "same"]), **options)
         check_on(gpu.id, call, with_special_values(rng, x, 0.01))

@@ -133,3 +133,15 @@ def test_nothing_leaks_over_many_calls(driver, shared):
     assert calls["clCreateKernel"] == calls["clReleaseKernel"]
     assert calls["clReleaseEvent"] == calls["clEnqueueWriteBuffer"] + calls["clEnqueueReadBuffer"]
     assert calls["clEnqueueMapBuffer"] == calls["clEnqueueUnmapMemObject"]
+
+
+@mocked
+def test_validate_knows_of_scratch_that_is_too_large(driver):
+    shrink(driver)
+    inputs = lw.TensorInfo((4,), "float16"), lw.TensorInfo((4,), "int64")
+
+    def status(cells):
+        return lw.validate(lambda x, i: lw.max_unpool(x, i, (cells,)), *inputs, device="opencl")
+
+    assert status(2 * MIB)
+    assert status(3 * MIB).message.startswith("max_unpool: its scratch takes 12,582,912 bytes")

@@ -190,3 +190,9 @@ def test_variance_survives_squares_that_overflow(shape):
         assert not lw.var(x, 0).any()
         x[::2] *= -1
         np.testing.assert_allclose(lw.std(x, 0), x.astype(np.float64).std(0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("tiny", [2e-22, 2e-19, 1e-18])
+def test_squares_that_underflow_in_one_part_leave_the_variance_of_the_rest(tiny):
+    x = np.float32([*[0, tiny, tiny, tiny] * 2**15, *[1, -1] * 2**16])
+    assert lw.var(x) == pytest.approx(0.5, rel=1e-5)

@@ -252,3 +252,20 @@ def test_several_threads_share_a_device(opencl):
     totals(1)
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(totals, range(8))) == [{(1000 * n + 1) * n} for n in range(8)]
+
+
+@pytest.mark.parametrize("is_resident", [False, True])
+def test_a_direct_batch_norm_sees_its_statistics_change(opencl, is_resident):
+    x = lw.to_device(np.full((2, 3), 9, np.float32), opencl)
+    mean, var = np.full(3, 3, np.float32), np.full(3, 4, np.float32)
+    if is_resident:
+        mean, var = lw.to_device(mean, opencl), lw.to_device(var, opencl)
+
+    def value(epsilon=0, **others):
+        return lw.batch_norm(x, mean, var, epsilon=epsilon, **others).numpy()[0, 0]
+
+    assert [value(), value(), value(5), value(gamma=var), value(beta=var)] == [3, 3, 2, 12, 7]
+    lw.activate(var, "square", out=var)
+    assert value() == 1.5
+    lw.configure(lambda v: lw.activate(v, "square"), mean).run(mean, out=mean)
+    assert value() == 0

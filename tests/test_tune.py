@@ -9,6 +9,7 @@ from calls import Call, batch_norm_call, bits
 
 import lanewise as lw
 from lanewise.backends.gpu import tune
+from lanewise.backends.gpu.builder import Builder
 
 SILU = Call("activate", activation="silu")
 INFO = lw.TensorInfo((3, 5000), "float32")
@@ -57,6 +58,21 @@ def test_a_later_plan_of_the_same_shape_uses_the_winner(opencl, half_groups_win,
     assert group_of(later) == usual // 2
     SILU.verify(x, later.run(x))
     assert group_of(lw.configure(SILU, x[1:], device=opencl)) == usual
+
+
+def test_a_direct_call_that_came_before_uses_the_winner(opencl, half_groups_win, monkeypatch):
+    tensor, groups = lw.to_device(np.ones(INFO.shape, INFO.dtype), opencl), []
+    SILU(tensor)
+    tuned = group_of(lw.configure(SILU, tensor, tune=True))
+    launch = Builder.launch
+
+    def record(builder, program, *arguments, **values):
+        groups.append(program.group)
+        launch(builder, program, *arguments, **values)
+
+    monkeypatch.setattr(Builder, "launch", record)
+    SILU(tensor)
+    assert groups == [tuned]
 
 
 @pytest.mark.process

@@ -87,7 +87,9 @@ void bind_gpu(py::module_& module) {
     }
   });
   bind_properties(module);
-  py::class_<gpu::Buffer, BufferPtr>(module, "Buffer").def("download", &download);
+  py::class_<gpu::Buffer, BufferPtr>(module, "Buffer")
+      .def("download", &download)
+      .def("version", &gpu::Buffer::version);
   py::class_<Launch, LaunchPtr>(module, "Launch");
   py::class_<Kernel, std::shared_ptr<Kernel>>(module, "Kernel")
       .def_property_readonly("max_group", &Kernel::max_group)

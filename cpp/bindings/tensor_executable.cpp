@@ -36,6 +36,13 @@ void TensorExecutable::run(Buffers& buffers, const Buffers& outs) const {
     const bool direct = !outs.empty() && may_write(results_[i], outs[i], {buffers.data(), inputs});
     buffers.push_back(direct ? outs[i] : std::make_shared<gpu::Buffer>(pool, results_[i].bytes));
   }
+  // A run that fails may have written too.
+  const struct Touch {
+    const Buffers& outs;
+    ~Touch() {
+      for (const gpu::BufferPtr& out : outs) out->touch();
+    }
+  } touch{outs};
   sequence_->run(buffers);
   for (std::size_t i = 0; i < outs.size(); ++i) {
     const gpu::BufferPtr& result = buffers[inputs + i];

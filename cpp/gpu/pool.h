@@ -1,6 +1,7 @@
 // Device memory. Drivers take up to a millisecond to allocate or free it, so it is kept for reuse.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <mutex>
@@ -52,6 +53,11 @@ class Buffer {
   Memory memory() const { return block_.memory; }
   Index bytes() const { return bytes_; }
 
+  // No other buffer has had this number, and it changes with the contents: whoever writes to a
+  // buffer that may have been read calls touch(), once the write is submitted.
+  std::uint64_t version() const { return version_; }
+  void touch() { version_ = ++versions_; }
+
   // Each moves bytes() bytes.
   void write(const Byte* source) const;
   void read(Byte* target) const;
@@ -60,6 +66,8 @@ class Buffer {
   Pool& pool_;
   Pool::Block block_;
   Index bytes_;
+  static inline std::atomic<std::uint64_t> versions_ = 0;
+  std::atomic<std::uint64_t> version_ = ++versions_;
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from numpy.exceptions import AxisError
@@ -22,16 +21,12 @@ from lanewise.operands import device_of, run_mixed, strides_of_out
 MAX_CACHED_CALLS = 4096
 
 
-@contextmanager
-def naming_errors(name: str) -> Iterator[None]:
+def named(name: str, error: Exception) -> Exception:
     """Opens the message of an error in an argument with the operator's name."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
-            raise AxisError(error.axis, error.ndim, name) from None
-        error.args = (f"{name}: {error}",)
-        raise
+    if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
+        return AxisError(error.axis, error.ndim, name)
+    error.args = (f"{name}: {error}",)
+    return error
 
 
 class Operation:
@@ -45,8 +40,10 @@ class Operation:
 
     def record(self, inputs: tuple[Any, ...], parameters: tuple[Any, ...]) -> Any:
         """Adds the operator's node to the graph of `inputs`, and gives its placeholders."""
-        with naming_errors(self.name):
+        try:
             node = self.build(*inputs, *parameters)
+        except (TypeError, ValueError) as error:
+            raise named(self.name, error) from None
         node.name = self.name
         results = node.placeholders()
         return results[0] if len(results) == 1 else tuple(results)

@@ -13,8 +13,9 @@ from lanewise.backends.cpu.compile import compile_graph
 from lanewise.backends.device import CPU, Device, find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_arrays, for_tensors
 from lanewise.backends.gpu.device import Gpu
-from lanewise.backends.gpu.schedule import require_support
+from lanewise.backends.gpu.schedule import may_lack_scratch, require_support
 from lanewise.backends.views import dense_strides
+from lanewise.dispatch import CACHE
 from lanewise.graph.node import Placeholder, TensorInfo
 from lanewise.graph.trace import Graph, graph_of
 from lanewise.operands import device_of, run_mixed, strides_of_out
@@ -121,6 +122,7 @@ class _GpuSchedules(_Schedules):
         self._compiler = Compiler(graph, gpu)
         if tune:
             self._compiler.tune(self.strides)
+            CACHE.clear()  # So that direct calls find the winners too.
         self._configured = self._compiler.compile(self.strides)
 
     def explain(self) -> str:
@@ -214,9 +216,11 @@ def validate(
 ) -> Status:
     """Says whether `configure` would accept these arguments, and if not, why."""
     try:
-        graph, _, gpu = _trace(function, inputs, device)
+        graph, examples, gpu = _trace(function, inputs, device)
         if gpu:
             require_support(graph, gpu)
+            if may_lack_scratch(graph, gpu):
+                _GpuSchedules(graph, examples, gpu, False)
     except Exception as error:
         return Status(error)
     return Status()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,19 @@ from lanewise.arguments import (
     one_axis,
     require_dtype,
 )
-from lanewise.dispatch import Operation, call, naming_errors
+from lanewise.backends.device import CPU
+from lanewise.dispatch import Operation, call, named
 from lanewise.graph.activation import Activation, as_activation
 from lanewise.graph.forms import Affine, DivideByNorm, Normalize, Statistics
 from lanewise.graph.node import Node, Placeholder, Value
 from lanewise.ops.layout import channel_axis
-from lanewise.tensor import Tensor
+from lanewise.tensor import Tensor, to_device, version_of
+
+# The tables of batch norms that stay on GPUs for direct calls: enough for a deep network, and 25 MB
+# at most.
+MAX_TABLES = 512
+MAX_KEPT_CHANNELS = 4096
+_TABLES: dict[Hashable, Tensor] = {}
 
 _IDENTITY = Activation("identity")
 _STATISTIC_DTYPES = (*FLOATS, FLOAT64, *INDICES)
@@ -96,14 +104,37 @@ def _batch_norm(
     return _affine(x, table, axis, activation)
 
 
+def _remembered(key: Hashable, make: Callable[[], Tensor]) -> Tensor:
+    if (table := _TABLES.get(key)) is None:
+        if len(_TABLES) >= MAX_TABLES:
+            _TABLES.clear()
+        table = _TABLES[key] = make()
+    return table
+
+
+def _table_on(device: str, statistics: tuple[Any, ...], parameters: tuple[int, float]) -> Any:
+    """An upload or a launch would double the time of a small call, so tables are kept."""
+    versions = tuple([0 if each is None else version_of(each) for each in statistics])
+    if None not in versions:
+        key = versions, parameters
+        return _remembered(key, lambda: call(_STATISTICS, None, statistics, parameters))
+    table = call(_STATISTICS, None, statistics, parameters)
+    if type(table) is np.ndarray:
+        return _remembered((device, table.tobytes()), lambda: to_device(table, device))
+    return table
+
+
 def _call_batch_norm(inputs: tuple[Any, ...], parameters: tuple[Any, ...], out: Any) -> Any:
-    if type(x := inputs[0]) is not Tensor or type(inputs[1]) is Tensor:
+    if type(x := inputs[0]) is not Tensor or x.device == CPU:
         return call(_BATCH_NORM, out, inputs, parameters)
-    # The table is made on the host, where the statistics are: that is one upload, and not four.
     epsilon, layout, activation = parameters
-    with naming_errors(_BATCH_NORM.name):
-        axis = channel_axis(layout, x.ndim)
-    table = call(_STATISTICS, None, inputs[1:], (x.shape[axis], epsilon))
+    try:
+        axis, epsilon = channel_axis(layout, x.ndim), non_negative("epsilon", epsilon)
+    except (TypeError, ValueError) as error:
+        raise named(_BATCH_NORM.name, error) from None
+    if x.shape[axis] > MAX_KEPT_CHANNELS:
+        return call(_BATCH_NORM, out, inputs, parameters)
+    table = _table_on(x.device, inputs[1:], (x.shape[axis], epsilon))
     return call(_AFFINE, out, (x, table), (axis, activation))
 
 

@@ -29,7 +29,6 @@ class Kernel(NamedTuple):
     name: str
     native: _native.Kernel
     group: int
-    is_long: bool
 
 
 class Gpu:
@@ -37,7 +36,8 @@ class Gpu:
         self.id = id
         self.native = native
         self.properties = properties = native.properties
-        self.vendor = find_vendor(properties.kind, properties.vendor, properties.name)
+        kind = "cuda" if properties.nvidia_generation else properties.kind
+        self.vendor = find_vendor(kind, properties.vendor, properties.name)
         # How many items it takes to fill the device.
         self.capacity = properties.compute_units * self.vendor.items_per_unit
         self._built: dict[tuple[object, ...], _native.Kernel] = {}
@@ -61,7 +61,7 @@ class Gpu:
             common = {"GROUP": group, "LONG_INDEX": is_long, "NVIDIA_GENERATION": generation}
             native = self._program(name, {**defines, **common})
             if group <= max(native.max_group, 1):
-                return Kernel(name, native, group, is_long)
+                return Kernel(name, native, group)
             group = floor_power_of_two(native.max_group)
 
     def _program(self, name: str, defines: Defines) -> _native.Kernel:

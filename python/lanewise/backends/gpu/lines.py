@@ -15,7 +15,7 @@ from lanewise.backends.gpu.teams import (
     Lines,
     Room,
     Teams,
-    is_long,
+    is_worth_cutting,
     share_out,
     share_out_staged,
 )
@@ -136,7 +136,7 @@ class Folder:
         lines = self._job.typical[0]
         slices = self._share_out(lines, False, True).slices
         appetite = self._appetite(lines, False)
-        return not self._kernel.shape.is_whole and is_long(lines, appetite, slices)
+        return not self._kernel.shape.is_whole and is_worth_cutting(lines, appetite, slices)
 
     def fold(self, stages: Sequence[Stage], factors: int = 0) -> View | None:
         """The first stage reads x, and each other reads what the last has left.

@@ -33,6 +33,8 @@ _SCHEDULERS: dict[type, Callable[..., None]] = {
 }
 # Unpooling ranks the positions of a plane in 32-bit words.
 MAX_UNPOOLED_PLANE = (1 << 32) - 1
+# Scratch is largest where each float16 leaves a State of 16 bytes.
+MAX_SCRATCH_RATIO = 8
 
 
 def require_support(graph: Graph, gpu: Gpu) -> None:
@@ -53,6 +55,14 @@ def require_support(graph: Graph, gpu: Gpu) -> None:
                     f"{node.name}: a plane of x has {plane:,} elements, and {gpu.id} takes fewer "
                     "than 2**32; use the CPU"
                 )
+
+
+def may_lack_scratch(graph: Graph, gpu: Gpu) -> bool:
+    """Whether some array is so near the device's limit that only scheduling tells if it fits."""
+    arrays = [(each.shape, each.dtype) for each in graph.inputs if each is not None]
+    arrays += [each for node in graph.nodes for each in node.results]
+    largest = max([math.prod(shape) * dtype.itemsize for shape, dtype in arrays])
+    return largest * MAX_SCRATCH_RATIO > gpu.properties.max_allocation
 
 
 def _tuning_entry(gpu: Gpu, placed: Placed) -> Entry:
@@ -79,4 +89,10 @@ def schedule_node(builder: Builder, placed: Placed, tuning: Tuning) -> list[str]
         with gather.written(builder, results, result_order(node.form, inputs[0])) as places:
             _SCHEDULERS[type(node.form)](builder, node.form, *inputs, *places)
     builder.end_node()
+    limit = builder.gpu.properties.max_allocation
+    if (nbytes := max(builder.scratch_bytes, default=0)) > limit:
+        raise MemoryError(
+            f"{node.name}: its scratch takes {nbytes:,} bytes, and {builder.gpu.id} allows "
+            f"{limit:,}; work in smaller batches"
+        )
     return builder.notes

@@ -76,7 +76,7 @@ def _first_span(slices: int) -> int:
     return _ceil_power_of_two(slices) // 2
 
 
-def is_long(lines: Lines, appetite: Appetite, slices: int) -> bool:
+def is_worth_cutting(lines: Lines, appetite: Appetite, slices: int) -> bool:
     """Whether the lines are cut when they are few."""
     return ceil_div(lines.length // appetite.step, slices) > UNCUT_STEPS
 
@@ -120,7 +120,7 @@ def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> 
     tiles = ceil_div(outer * pitch, columns * lanes)
 
     pieces = 1
-    if is_long(lines, appetite, slices):
+    if is_worth_cutting(lines, appetite, slices):
         to_fill = ceil_div(room.capacity, copies * tiles * group)
         pieces = _count_pieces(ceil_div(steps, slices), to_fill, appetite.least_fill)
     round_length = slices * appetite.step * appetite.least_steps

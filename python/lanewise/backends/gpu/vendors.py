@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Vendor(NamedTuple):
-    pattern: str  # Searched for in "<kind> <vendor> <name>".
+    pattern: str  # Searched for in "<kind> <vendor> <name>". A kind may also be "cuda".
     group: int  # Items in a work group.
     items_per_unit: int  # That one compute unit keeps in flight.
     needs_flush: bool = True  # To start on what has been queued.
@@ -19,7 +19,7 @@ class Vendor(NamedTuple):
 # The first match holds.
 VENDORS = (
     # Each item of a group is a turn of a loop, and each group a task for one thread.
-    Vendor("^cpu ", group=64, items_per_unit=256, has_device_fence=True),
+    Vendor("^cpu ", group=64, items_per_unit=256),
     # Mali's local memory is ordinary memory, so large groups gain nothing. Midgard has fewer
     # registers to share out.
     Vendor("Mali-T", group=32, items_per_unit=256),
@@ -27,8 +27,9 @@ VENDORS = (
     # Adreno has few, wide compute units. Before the 600 series they hold small groups only.
     Vendor(r"Adreno\D*[345]\d\d", group=64, items_per_unit=1024),
     Vendor("Adreno|QUALCOMM", group=256, items_per_unit=2048),
-    # A flush would add an eighth to the time of a launch.
-    Vendor("NVIDIA", group=256, items_per_unit=2048, needs_flush=False, has_device_fence=True),
+    # NVIDIA's own driver, where a flush would add an eighth to the time of a launch.
+    Vendor("^cuda ", group=256, items_per_unit=2048, needs_flush=False, has_device_fence=True),
+    Vendor("NVIDIA", group=256, items_per_unit=2048),
     # Four wavefronts of 64, which is the most that AMD's drivers allow by default.
     Vendor("Advanced Micro Devices|AMD", group=256, items_per_unit=2048),
     # Intel counts each execution unit, of 7 or 8 threads that are 16 lanes wide.

@@ -71,6 +71,10 @@ class _Axis(NamedTuple):
         return (windows - 1) * self.step + self.span - self.before
 
     @property
+    def overhangs(self) -> bool:
+        return self.before > 0 or self.end_of(self.outputs) > self.extent
+
+    @property
     def counts_all(self) -> bool:
         """Whether every window's divisor is its size."""
         return self.low <= -self.before and self.end_of(self.outputs) <= self.high
@@ -87,10 +91,17 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
     return axes
 
 
-def _rows_for(builder: Builder, axes: Sequence[_Axis], access: str, has_indices: bool) -> int:
+def _plain_rows(access: str, x: View) -> int:
+    """Narrow loads of float16 need twice the rows to have as many bytes in flight."""
+    return ROWS * (FLOAT32.itemsize // x.itemsize if access in ("SINGLES", "PAIRS") else 1)
+
+
+def _rows_for(
+    builder: Builder, axes: Sequence[_Axis], access: str, x: View, has_indices: bool
+) -> int:
     """Strips of nearly equal height, so that the last one wastes little."""
     height, is_volume = axes[1], len(axes) == 3
-    most = 1 if access == "COLUMNS" or (access == "CHANNELS" and is_volume) else ROWS
+    most = 1 if access == "COLUMNS" or is_volume else _plain_rows(access, x)
     if height.span > 2 * height.step:
         limit = MAX_CHANNEL_ROWS if access == "CHANNELS" else MAX_ROWS
         most = min(ROWS * (height.span - height.step), limit)
@@ -103,9 +114,13 @@ def _rows_for(builder: Builder, axes: Sequence[_Axis], access: str, has_indices:
 def _access_for(width: _Axis, inner: int, is_fixed: bool) -> str:
     if inner % 4 == 0:
         return "CHANNELS"
-    # Four columns that had to be stored one by one would each write a part of every sector.
-    is_aligned = width.extent % 4 == width.outputs % 4 == 0
-    return "COLUMNS" if is_fixed and inner == 1 and is_aligned else "SINGLES"
+    if is_fixed and inner == 1:
+        # Four columns that had to be stored one by one would each write a part of every sector.
+        if width.extent % 4 == width.outputs % 4 == 0:
+            return "COLUMNS"
+        if width.extent % 2 == width.step % 2 == 0:
+            return "PAIRS"
+    return "SINGLES"
 
 
 def _may_share(width: _Axis, inner: int, group: int) -> bool:
@@ -145,10 +160,10 @@ def _one_pass(
     access = _access_for(axes[0], inner, is_fixed)
     if is_signal and inner == 1:  # A strip takes several signals.
         axes.append(_Axis(outer, outer, high=outer))
-        rows = SINGLE_ROWS if access == "SINGLES" and axes[0].step == 1 else ROWS
+        rows = SINGLE_ROWS if access == "SINGLES" and axes[0].step == 1 else _plain_rows(access, x)
         outer, rows = 1, scaled(rows, builder.tuning.depth)
     else:
-        rows = _rows_for(builder, axes, access, indices is not None) if is_fixed else 1
+        rows = _rows_for(builder, axes, access, x, indices is not None) if is_fixed else 1
     width, height, depth = axes = [*axes, _Axis(), _Axis()][:3]
 
     blocks = width.outputs // 4 if access == "COLUMNS" else width.outputs
@@ -160,7 +175,7 @@ def _one_pass(
         "bundles": inner // 4 if access == "CHANNELS" else inner,
         "strips": (strips := ceil_div(height.outputs, rows)),
         "depths": depth.outputs,
-        "overhangs": width.before > 0 or width.end_of(width.outputs) > width.extent,
+        "overhangs": [width.overhangs, False, depth.overhangs],
         "counts_all": fold in ("MAX", "ARG_MAX") or all(axis.counts_all for axis in axes),
         "takes_root": takes_root,
         "has_long_indices": indices is not None and indices.dtype == INT64,
