@@ -187,11 +187,16 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
-      EACH_STEP(next) {
-        UNROLL for (int part = 0; part < PARTS; ++part) {
-          Index position = (next + k * slices) * QUAD_ELEMENTS + 4 * part - starts[0];
-          states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));
-        }
+#define FOLD_QUAD                                                                \
+  UNROLL for (int part = 0; part < PARTS; ++part) {                              \
+    Index position = (next + k * slices) * QUAD_ELEMENTS + 4 * part - starts[0]; \
+    states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));     \
+  }
+      // If a short fold had the same test as its load, a compiler might do them in turns.
+      if (FOLD <= MAX && next + (DEPTH - 1) * slices < end_step) {
+        EACH_HELD FOLD_QUAD
+      } else {
+        EACH_STEP(next) FOLD_QUAD
       }
 #else
       UNROLL for (int k = 0; k < DEPTH; k += 4) {

@@ -199,7 +199,11 @@ Int answer(EnqueueUnmapMemObject call, Queue queue, Mem buffer, void* host, auto
 
 template <class Function, class Result, class... Parameters>
 Result entry(Parameters... arguments) {
-  const std::lock_guard lock(state.mutex);
+  std::unique_lock lock(state.mutex, std::try_to_lock);
+  if (!lock) {
+    lock.lock();
+    ++state.numbers["calls at once"];
+  }
   ++state.numbers[Function::kName];
   Failure& failure = state.failures[Function::kName];
   if (failure.times == 0) return answer(Function{}, arguments...);

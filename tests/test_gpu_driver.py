@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -190,7 +191,7 @@ def compute_in_place():
 @either_memory
 @mocked
 def test_any_failure_is_named_and_leaves_the_device_usable(driver, shared):
-    driver.describe(host_unified_memory=shared, global_mem_size=8 * MIB)
+    driver.describe(host_unified_memory=shared, global_mem_size=8 * MIB, version="OpenCL 1.2 ")
 
     def assert_named(function, work=compute_in_place):
         message = f"{function} failed with CL_INVALID_OPERATION"
@@ -315,6 +316,19 @@ def test_a_plan_sets_its_buffers_again_only_if_they_may_have_changed(driver):
     assert [arguments_set(each) for each in (x, y, y)] == [(False, 1), (True, 2), (False, 2)]
     lw.to_device(np.ones(MIB // 2, np.float32), "opencl")  # Freed, so its handle may come back.
     assert arguments_set(y) == (True, 2)
+
+
+@either_memory
+@mocked
+def test_threads_call_the_driver_one_at_a_time(driver, shared):
+    driver.describe(host_unified_memory=shared)
+
+    def total(n):
+        return float(lw.sum(lw.to_device(np.ones(n, np.float32), "opencl")))
+
+    with ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(total, range(5000, 5300))) == list(range(5000, 5300))
+    assert driver["calls at once"] == 0
 
 
 START = """

@@ -95,7 +95,8 @@ Discovery discover(const std::string& library) {
     });
     for (const DeviceId id : ids) {
       attempt([&] {
-        found.devices.push_back(make_device(cl, platform, id, describe(*cl, platform, id)));
+        found.devices.push_back(make_device(std::make_shared<Driver>(library), platform, id,
+                                            describe(*cl, platform, id)));
       });
     }
   }

@@ -21,8 +21,8 @@ std::string name_of(Int code) {
 
 template <class Signature>
 void resolve(void* library, const std::string& path, Function<Signature>& function) {
-  function.unchecked = reinterpret_cast<Signature*>(dlsym(library, function.name));
-  if (!function.unchecked) {
+  function.address = reinterpret_cast<Signature*>(dlsym(library, function.name));
+  if (!function.address) {
     throw std::runtime_error(path + " has no " + function.name + ", so it is not OpenCL 1.2");
   }
 }

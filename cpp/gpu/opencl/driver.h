@@ -1,4 +1,8 @@
 // An OpenCL library, loaded at run time. Its functions throw where the originals return a code.
+//
+// They also run one at a time. OpenCL promises that threads may call it at once, but NVIDIA's
+// driver crashes when they share a queue. Each device has a Driver to itself, so that none waits
+// for another.
 #pragma once
 
 #include <memory>
@@ -20,7 +24,13 @@ struct Function;
 template <class Result, class... Parameters>
 struct Function<Result(Parameters...)> {
   const char* name;
-  Result (*unchecked)(Parameters...) = nullptr;
+  std::mutex& turn;
+  Result (*address)(Parameters...) = nullptr;
+
+  Result unchecked(Parameters... arguments) const {
+    const std::lock_guard lock(turn);
+    return address(arguments...);
+  }
 
   // A function that makes an object takes a place for its code last, which callers leave out.
   template <class... Arguments>
@@ -37,12 +47,14 @@ struct Function<Result(Parameters...)> {
 };
 
 class Driver {
+  std::mutex turn_;
+
  public:
   // Throws if the library or one of its functions is missing. It stays loaded for good, since
   // drivers start threads.
   explicit Driver(const std::string& path);
 
-#define LANEWISE_DECLARE(name, ...) Function<__VA_ARGS__> name{"cl" #name};
+#define LANEWISE_DECLARE(name, ...) Function<__VA_ARGS__> name{"cl" #name, turn_};
   LANEWISE_CL_FUNCTIONS(LANEWISE_DECLARE)
 #undef LANEWISE_DECLARE
 
