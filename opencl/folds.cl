@@ -99,14 +99,19 @@ State unpack_state(uint4 quad) { return leaf(as_float(quad.z), index_of(quad.xy)
 #define State Scaled
 #define MAX_EXPONENT 1000000000
 #define STRAY (X_HALF != 0 ? 30 : 60)
-State nothing() { return split(1.0f); }
-State leaf(float v, Index position) { return split(v); }
-State then(State a, State b) {
+State state_of(float mantissa) {
   State s;
-  s.mantissa = a.mantissa * b.mantissa;
+  s.mantissa = mantissa;
   s.exponent = 0;
-  float size = fabs(s.mantissa);
-  if (size < power_of_two(-STRAY) || size > power_of_two(STRAY)) s = split(s.mantissa);
+  return s;
+}
+State settled(float v) {
+  return fabs(v) < power_of_two(-STRAY) || fabs(v) > power_of_two(STRAY) ? split(v) : state_of(v);
+}
+State nothing() { return state_of(1.0f); }
+State leaf(float v, Index position) { return X_HALF != 0 ? state_of(v) : settled(v); }
+State then(State a, State b) {
+  State s = settled(a.mantissa * b.mantissa);
   s.exponent += a.exponent + b.exponent;
   return s;
 }
@@ -198,9 +203,7 @@ State fold4(float4 v, Index position, Index gap) {
   float2 pairs = v.xy * v.zw;
   float smaller = min(fabs(pairs.x), fabs(pairs.y));
   float larger = max(fabs(pairs.x), fabs(pairs.y));
-  State s;
-  s.mantissa = pairs.x * pairs.y;
-  s.exponent = 0;
+  State s = state_of(pairs.x * pairs.y);
   if (X_HALF != 0) return s;
   if (smaller > power_of_two(-STRAY / 2) && larger < power_of_two(STRAY / 2)) return s;
 #elif FOLD == DEVIATIONS

@@ -99,7 +99,7 @@
 // `arrivals` has a zero for each tile, and is left so.
 // `window` is (size, step, before, extent), and a window's divisor counts the cells in `counted`.
 KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
-       VALUE(int, source) VALUE(int, keeps_states) VALUE(int, joins)
+       VALUE(int, source) VALUE(int, keeps_states) VALUE(int, keeps_factors) VALUE(int, joins)
        VALUE(Index, outer) VALUE(Index, length) VALUE(Index, inner) VALUE(Divisor, pitch)
        VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Divisor, pieces)
        VALUE(Index, segment_length)

@@ -1,8 +1,8 @@
   // The second half of a kernel, after lines.cl: divides each line by its norm.
 
   EACH_LANE states[l] = factors_of(states[l], ceilings);
-  // No group had a whole line. So y is a table, with a row for each factor, and map.cl goes on.
-  if (source == STATES || joins != 0) {
+  // Then y is a table, with a row for each factor, and map.cl goes on.
+  if (keeps_factors != 0) {
     EACH_LANE if (slice == 0 && is_real[l]) {
       UNROLL for (int row = 0; row < FACTOR_COUNT; ++row) {
         Index at = (row * outer + outers[l]) * inner + inners[l];

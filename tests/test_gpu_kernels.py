@@ -15,7 +15,7 @@ from kernel_tour import check_on, check_tour
 
 import lanewise as lw
 from lanewise.backends.device import find_gpu
-from lanewise.backends.gpu import builder, sources, window
+from lanewise.backends.gpu import builder, lines, sources, window
 from lanewise.dispatch import CACHE
 
 TESTS = Path(__file__).parent
@@ -147,6 +147,15 @@ def test_lines_that_are_cut_into_segments(rng, gpu, dtype):
                 check_on(gpu.id, call, call.sample(rng, shape, dtype))
 
 
+def test_long_lines_across_rows_are_scaled_by_a_map(rng, gpu, monkeypatch, dtype):
+    monkeypatch.setattr(lines, "MIN_FACTORED_BYTES", 0)
+    call = Call("l2_normalize", 1)
+    for shape in [(3, 600, 7), (2, 1100, 12)]:
+        x = normal(rng, shape, dtype)
+        assert "map: scale" in lw.configure(call, x, device=gpu.id).explain()
+        check_on(gpu.id, call, with_special_values(rng, x, 0.001), in_place=True)
+
+
 def test_kernels_that_count_in_64_bits(gpu, programs, monkeypatch):
     monkeypatch.setattr(builder, "LONG_INDEX_FROM", 0)
     check_tour(gpu.id, "float32", SOME_OPERATORS)
@@ -182,6 +191,7 @@ def test_a_new_batch_size_needs_no_new_kernel(rng, gpu, programs):
         *((Call(name, axis), image) for name in ("sum", "argmax") for axis in axes),
         *((Call("sum", axis), table) for axis in (None, 0, 1)),
         *((Call("l2_normalize", axis), shape) for axis in (0, 1) for shape in (image, table)),
+        (Call("l2_normalize", 1), (600, 7, 7)),
         (batch_norm_call(rng, 4), image),
         (Call("activate", activation="relu"), table),
         (Call("max_pool", 3, 2, 1, return_indices=True), image),

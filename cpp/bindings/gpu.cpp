@@ -87,9 +87,7 @@ void bind_gpu(py::module_& module) {
     }
   });
   bind_properties(module);
-  py::class_<gpu::Buffer, BufferPtr>(module, "Buffer")
-      .def("download", &download)
-      .def("version", &gpu::Buffer::version);
+  py::class_<gpu::Buffer, BufferPtr>(module, "Buffer").def("download", &download);
   py::class_<Launch, LaunchPtr>(module, "Launch");
   py::class_<Kernel, std::shared_ptr<Kernel>>(module, "Kernel")
       .def_property_readonly("max_group", &Kernel::max_group)
@@ -136,6 +134,7 @@ void bind_gpu(py::module_& module) {
   module.def("find_opencl", &find_opencl, py::return_value_policy::reference, WithoutGil());
   module.def("is_forked", &is_forked);
   module.def("refuse_if_forked", &refuse_if_forked);
+  module.def("versions_of", &versions_of);
   module.def("register_tensor", &register_tensor);
 }
 

@@ -27,6 +27,16 @@ gpu::BufferPtr buffer_of(py::handle tensor) {
 
 py::object layout_of(py::handle tensor) { return py::getattr(tensor, layout_name); }
 
+py::bytes versions_of(const py::tuple& values) {
+  std::vector<std::uint64_t> versions;
+  versions.reserve(values.size());
+  for (const py::handle value : values) {
+    if (!value.is_none() && !is_resident(value)) return {};
+    versions.push_back(value.is_none() ? 0 : buffer_of(value)->version());
+  }
+  return {reinterpret_cast<const char*>(versions.data()), versions.size() * sizeof versions[0]};
+}
+
 py::object make_tensor(gpu::BufferPtr buffer, py::handle layout) {
   return tensor_type(std::move(buffer), layout);
 }

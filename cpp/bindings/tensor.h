@@ -17,6 +17,8 @@ void register_tensor(py::type type);
 bool is_resident(py::handle object);
 gpu::BufferPtr buffer_of(py::handle tensor);
 py::object layout_of(py::handle tensor);
+// Stands for the present contents of tensors on GPUs. Empty if a value is neither one nor None.
+py::bytes versions_of(const py::tuple& values);
 py::object make_tensor(gpu::BufferPtr buffer, py::handle layout);
 
 }  // namespace lanewise

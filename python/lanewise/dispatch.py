@@ -21,14 +21,6 @@ from lanewise.operands import device_of, run_mixed, strides_of_out
 MAX_CACHED_CALLS = 4096
 
 
-def named(name: str, error: Exception) -> Exception:
-    """Opens the message of an error in an argument with the operator's name."""
-    if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
-        return AxisError(error.axis, error.ndim, name)
-    error.args = (f"{name}: {error}",)
-    return error
-
-
 class Operation:
     """An operator's name, and a function from its inputs and parameters to its node."""
 
@@ -43,7 +35,10 @@ class Operation:
         try:
             node = self.build(*inputs, *parameters)
         except (TypeError, ValueError) as error:
-            raise named(self.name, error) from None
+            if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
+                raise AxisError(error.axis, error.ndim, self.name) from None
+            error.args = (f"{self.name}: {error}",)
+            raise
         node.name = self.name
         results = node.placeholders()
         return results[0] if len(results) == 1 else tuple(results)

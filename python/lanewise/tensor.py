@@ -86,12 +86,6 @@ def on_cpu(array: Array) -> Tensor:
     return Tensor(array, Layout(CPU, array.shape, array.dtype, array.strides))
 
 
-def version_of(value: Any) -> int | None:
-    """A number that stands for the present contents of a tensor on a GPU. Nothing else has one."""
-    is_resident = type(value) is Tensor and type(value._data) is _native.Buffer
-    return value._data.version() if is_resident else None
-
-
 def to_device(x: Any, device: str | Device) -> Tensor:
     """A copy of an array on a device, with its axes in the same order in memory. A tensor that is
     there already is returned as it is."""

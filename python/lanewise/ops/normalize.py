@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from lanewise import _native
 from lanewise.arguments import (
     FLOAT32,
     FLOAT64,
@@ -18,12 +20,12 @@ from lanewise.arguments import (
     require_dtype,
 )
 from lanewise.backends.device import CPU
-from lanewise.dispatch import Operation, call, named
+from lanewise.dispatch import Operation, call
 from lanewise.graph.activation import Activation, as_activation
 from lanewise.graph.forms import Affine, DivideByNorm, Normalize, Statistics
 from lanewise.graph.node import Node, Placeholder, Value
 from lanewise.ops.layout import channel_axis
-from lanewise.tensor import Tensor, to_device, version_of
+from lanewise.tensor import Tensor, to_device
 
 # The tables of batch norms that stay on GPUs for direct calls: enough for a deep network, and 25 MB
 # at most.
@@ -114,8 +116,7 @@ def _remembered(key: Hashable, make: Callable[[], Tensor]) -> Tensor:
 
 def _table_on(device: str, statistics: tuple[Any, ...], parameters: tuple[int, float]) -> Any:
     """An upload or a launch would double the time of a small call, so tables are kept."""
-    versions = tuple([0 if each is None else version_of(each) for each in statistics])
-    if None not in versions:
+    if versions := _native.versions_of(statistics):
         key = versions, parameters
         return _remembered(key, lambda: call(_STATISTICS, None, statistics, parameters))
     table = call(_STATISTICS, None, statistics, parameters)
@@ -125,19 +126,20 @@ def _table_on(device: str, statistics: tuple[Any, ...], parameters: tuple[int, f
 
 
 def _call_batch_norm(inputs: tuple[Any, ...], parameters: tuple[Any, ...], out: Any) -> Any:
-    if type(x := inputs[0]) is not Tensor or x.device == CPU:
+    if type(x := inputs[0]) is not Tensor or (device := x.device) == CPU:
         return call(_BATCH_NORM, out, inputs, parameters)
-    epsilon, layout, activation = parameters
+    (epsilon, layout, activation), shape = parameters, x.shape
     try:
-        axis, epsilon = channel_axis(layout, x.ndim), non_negative("epsilon", epsilon)
-    except (TypeError, ValueError) as error:
-        raise named(_BATCH_NORM.name, error) from None
-    if x.shape[axis] > MAX_KEPT_CHANNELS:
+        axis, epsilon = _channel_axis(layout, len(shape)), non_negative("epsilon", epsilon)
+    except (TypeError, ValueError):  # The usual road words the error.
         return call(_BATCH_NORM, out, inputs, parameters)
-    table = _table_on(x.device, inputs[1:], (x.shape[axis], epsilon))
+    if shape[axis] > MAX_KEPT_CHANNELS:
+        return call(_BATCH_NORM, out, inputs, parameters)
+    table = _table_on(device, inputs[1:], (shape[axis], epsilon))
     return call(_AFFINE, out, (x, table), (axis, activation))
 
 
+_channel_axis = lru_cache(channel_axis)
 _L2_NORMALIZE = Operation("l2_normalize", _l2_normalize)
 _STATISTICS = Operation("batch_norm", _statistics)
 _AFFINE = Operation("batch_norm", _affine)

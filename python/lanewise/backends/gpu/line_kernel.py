@@ -77,7 +77,7 @@ def _choose_shape(job: Job, group: int) -> Shape:
     is_plain = len(job.typical) == 1 and not job.has_windows
     is_short = is_plain and 0 < length <= SHORT_LINE
     if inner == 1:
-        if is_short and length < SHORT_LINE:
+        if is_short and (length < SHORT_LINE or job.x.dtype == FLOAT16):
             return Shape("PACKED", True)
         if is_plain and length % 4 and length * STAGED_ROWS <= group * STAGED_ELEMENTS:
             return Shape("STAGED")
@@ -121,7 +121,7 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
     may_join = builder.gpu.vendor.has_device_fence and not shape.is_whole
     pinned: dict[str, Any] = {} if may_join else {"joins": False}
     if shape.is_whole:
-        pinned |= {"source": "ELEMENTS", "keeps_states": False, "pieces": 1}
+        pinned |= {"source": "ELEMENTS", "keeps_states": False, "keeps_factors": False, "pieces": 1}
     if shape.is_short:
         pinned |= dict.fromkeys(("length", "by_length"), job.typical[0].length)
         pinned |= {"slices": 1, "slices_are_adjacent": True, "fastest": 1}

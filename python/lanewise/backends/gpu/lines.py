@@ -35,6 +35,10 @@ FILL_ACROSS = 1
 # Lines that are cut may fill this little of it.
 LEAST_FILL = 1 / 2
 LEAST_FILL_ACROSS = 1 / 4
+# Normalizing across rows reads and writes narrow pieces. With lines longer than this, in an array
+# too large for the cache, it is quicker to find only their factors and leave the rest to a map.
+MAX_SCALED_LENGTH = {"APART": 512, "ADJACENT": 1024}
+MIN_FACTORED_BYTES = 16 << 20
 # States are few and in the cache, so the time to fold them is all latency: short chains win.
 STATE_STEPS = 2
 
@@ -52,8 +56,13 @@ class Folder:
     def __init__(self, builder: Builder, job: Job, **arguments: Any) -> None:
         self._builder, self._job = builder, job
         self._kernel = line_kernel(builder, job)
+        is_large = job.x.nbytes >= MIN_FACTORED_BYTES
+        self._scales = job.normalizes and not (is_large and self._is_tall(job.typical[0]))
         unused = {"windows": 1, "window": (), "counted": (), "ceilings": (), "divisor": 1}
         self._arguments = {**unused, "takes_root": False, **arguments}
+
+    def _is_tall(self, lines: Lines) -> bool:
+        return lines.length > MAX_SCALED_LENGTH.get(self._kernel.shape.name, lines.length)
 
     def _appetite(self, lines: Lines, of_states: bool) -> Appetite:
         job, (_, shape, depth, _) = self._job, self._kernel
@@ -63,14 +72,14 @@ class Folder:
         if shape.is_short:
             return Appetite(shape.lanes, 1, depth, depth, 1, capacity)
         is_row = shape.name == "ROW"
-        most = depth if job.normalizes else ROW_STEPS if is_row else MAX_STEPS
+        most = depth if self._scales else ROW_STEPS if is_row else MAX_STEPS
         most = min(scaled(most, -team), MAX_STEPS)
         # Where merging is dear, teams are half as large.
         thrift = 1 if job.normalizes or job.state == FLOAT32 else 2
         # Items side by side read a cache line, or two if rows do not start at one. Normalizing
         # reads a line twice unless it is held, so it keeps to one and has the larger team.
         is_aligned = lines.inner * job.x.itemsize % CACHE_LINE_BYTES == 0
-        run_bytes = CACHE_LINE_BYTES * (1 if is_aligned or job.normalizes else 2)
+        run_bytes = CACHE_LINE_BYTES * (1 if is_aligned or self._scales else 2)
         return Appetite(
             shape.lanes,
             shape.step,
@@ -80,7 +89,7 @@ class Folder:
             items=scaled(int(capacity * (FILL if is_row else FILL_ACROSS)) // thrift, team),
             least_fill=LEAST_FILL if is_row else LEAST_FILL_ACROSS,
             team=scaled(ROW_TEAM // thrift, team),
-            team_steps=NORMALIZE_TEAM_STEPS if job.normalizes else TEAM_STEPS,
+            team_steps=NORMALIZE_TEAM_STEPS if self._scales else TEAM_STEPS,
             stays_in_row=job.has_windows,
         )
 
@@ -96,7 +105,12 @@ class Folder:
         return self._builder.temporary((lines.outer, teams.segments, lines.inner), self._job.state)
 
     def _launch(
-        self, stage: Stage, teams: Teams, earlier: View | None, y: View, keeps_states: bool
+        self,
+        stage: Stage,
+        teams: Teams,
+        earlier: View | None,
+        kept: View | None,
+        table: View | None,
     ) -> None:
         parts, arrivals = earlier, None
         if teams.joins:
@@ -107,11 +121,12 @@ class Folder:
             teams.tiles * teams.segments,
             note + (", from partial results" if earlier else ""),
             x=self._job.x,
-            y=y,
+            y=kept or table or self._job.y,
             parts=parts,
             arrivals=arrivals,
             source="STATES" if earlier else "ELEMENTS",
-            keeps_states=keeps_states,
+            keeps_states=kept is not None,
+            keeps_factors=table is not None,
             weight=stage.weight,
             has_long_indices=self._job.y.dtype == INT64,
             by_length=stage.lines.length,
@@ -128,20 +143,21 @@ class Folder:
         lines = first._replace(outer=first.outer // copies)
         teams = self._share_out(lines, False, True, copies)
         if is_enough := teams.joins or teams.segments == 1:
-            self._launch(Stage(lines), teams, None, self._job.y, False)
+            self._launch(Stage(lines), teams, None, None, None)
         return is_enough
 
-    def may_cut(self) -> bool:
-        """Whether lines are cut at some batch size."""
+    def may_give_factors(self) -> bool:
+        """Whether `fold` does at some batch size."""
         lines = self._job.typical[0]
         slices = self._share_out(lines, False, True).slices
         appetite = self._appetite(lines, False)
-        return not self._kernel.shape.is_whole and is_worth_cutting(lines, appetite, slices)
+        is_cut = not self._kernel.shape.is_whole and is_worth_cutting(lines, appetite, slices)
+        return is_cut or self._is_tall(lines)
 
     def fold(self, stages: Sequence[Stage], factors: int = 0) -> View | None:
         """The first stage reads x, and each other reads what the last has left.
 
-        Lines that are cut cannot be normalized here: it gives a table of `factors` rows for them.
+        For lines that it does not normalize itself, it gives a table of `factors` rows.
         """
         if len(stages) == 2 and self._folds_at_once(stages[0].lines, stages[1].lines):
             return None
@@ -150,11 +166,11 @@ class Folder:
             stage = pending.pop(0)
             outer, _, inner = stage.lines
             teams = self._share_out(stage.lines, states is not None, not pending)
-            if factors and teams.segments > 1 and not table:
+            if factors and not table and (teams.segments > 1 or not self._scales):
                 table = self._builder.temporary((factors, outer * inner), FLOAT32)
             if teams.segments > 1 and not teams.joins:
                 pending.insert(0, Stage(Lines(outer, teams.segments, inner)))
             kept = self._states_of(stage.lines, teams) if pending else None
-            self._launch(stage, teams, states, kept or table or self._job.y, kept is not None)
+            self._launch(stage, teams, states, kept, table)
             states = kept
         return table

@@ -73,5 +73,5 @@ def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None
     factors = 1 if x.dtype == FLOAT16 else 2  # As in norms.cl.
     if table := folder.fold(stages, factors):
         map.scale(builder, x, table, y, form.axis)
-    elif folder.may_cut():  # So that a new batch size finds it built.
+    elif folder.may_give_factors():  # So that a new batch size finds it built.
         map.scaling_kernel(builder, x, y, form.axis, factors)
