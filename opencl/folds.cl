@@ -96,37 +96,53 @@ State unpack_state(uint4 quad) { return leaf(as_float(quad.z), index_of(quad.xy)
 // The exponent is kept apart, so nothing overflows on the way. It saturates well before it wraps.
 // A mantissa is taken apart again only once it has strayed by 2^STRAY. Short of that, its product
 // with another, or with any four float16, is a normal float.
-#define State Scaled
+//
+// Products of factors near one round down more often than up, so `lost` adds up the relative
+// errors. No float16 is near enough to need that.
+STRUCT(State, float mantissa; int exponent; float lost;)
 #define MAX_EXPONENT 1000000000
 #define STRAY (X_HALF != 0 ? 30 : 60)
-State state_of(float mantissa) {
+
+State state_of(float mantissa, int exponent, float lost) {
   State s;
   s.mantissa = mantissa;
-  s.exponent = 0;
+  s.exponent = exponent;
+  s.lost = X_HALF != 0 ? 0.0f : lost;
   return s;
 }
-State settled(float v) {
-  return fabs(v) < power_of_two(-STRAY) || fabs(v) > power_of_two(STRAY) ? split(v) : state_of(v);
+State settled(float v, int exponent, float lost) {
+  if (!(fabs(v) < power_of_two(-STRAY) || fabs(v) > power_of_two(STRAY))) {
+    return state_of(v, exponent, lost);
+  }
+  Scaled parts = split(v);
+  return state_of(parts.mantissa, exponent + parts.exponent, lost);
 }
-State nothing() { return state_of(1.0f); }
-State leaf(float v, Index position) { return X_HALF != 0 ? state_of(v) : settled(v); }
+State nothing() { return state_of(1.0f, 0, 0.0f); }
+State leaf(float v, Index position) {
+  return X_HALF != 0 ? state_of(v, 0, 0.0f) : settled(v, 0, 0.0f);
+}
 State then(State a, State b) {
-  State s = settled(a.mantissa * b.mantissa);
-  s.exponent += a.exponent + b.exponent;
-  return s;
+  float product = a.mantissa * b.mantissa;
+  float lost = product_error(a.mantissa, b.mantissa, product) * rough_inverse(product);
+  return settled(product, a.exponent + b.exponent, a.lost + b.lost + lost);
 }
 State merge(State a, State b) {
   State s = then(a, b);
   s.exponent = clamp(s.exponent, -MAX_EXPONENT, MAX_EXPONENT);
   return s;
 }
-float finish(State s, float divisor, bool takes_root) { return scale_by(s.mantissa, s.exponent); }
-uint4 pack_state(State s) { return make_uint4(as_uint(s.mantissa), to_uint(s.exponent), 0u, 0u); }
+float finish(State s, float divisor, bool takes_root) {
+  float series = s.lost + s.lost * s.lost * (0.5f + s.lost * (1.0f / 6.0f));
+  float gain = fabs(s.lost) < 0.03f ? series : exp(s.lost) - 1.0f;
+  // At zero and infinity there is nothing to mend, and `lost` may be NaN.
+  bool mends = fabs(s.lost) > 0.0f && fabs(s.mantissa) > 0.0f && fabs(s.mantissa) < INFINITE;
+  return scale_by(mends ? s.mantissa + s.mantissa * gain : s.mantissa, s.exponent);
+}
+uint4 pack_state(State s) {
+  return make_uint4(as_uint(s.mantissa), to_uint(s.exponent), as_uint(s.lost), 0u);
+}
 State unpack_state(uint4 quad) {
-  State s;
-  s.mantissa = as_float(quad.x);
-  s.exponent = to_int(quad.y);
-  return s;
+  return state_of(as_float(quad.x), to_int(quad.y), as_float(quad.z));
 }
 
 #elif FOLD == DEVIATIONS
@@ -203,7 +219,11 @@ State fold4(float4 v, Index position, Index gap) {
   float2 pairs = v.xy * v.zw;
   float smaller = min(fabs(pairs.x), fabs(pairs.y));
   float larger = max(fabs(pairs.x), fabs(pairs.y));
-  State s = state_of(pairs.x * pairs.y);
+  float product = pairs.x * pairs.y;
+  float error = product_error(pairs.x, pairs.y, product) +
+                product_error(v.x, v.z, pairs.x) * pairs.y +
+                product_error(v.y, v.w, pairs.y) * pairs.x;
+  State s = state_of(product, 0, error * rough_inverse(product));
   if (X_HALF != 0) return s;
   if (smaller > power_of_two(-STRAY / 2) && larger < power_of_two(STRAY / 2)) return s;
 #elif FOLD == DEVIATIONS

@@ -85,6 +85,7 @@ typedef uint Unsigned;
 
 #define is_nan(v) ((v) != (v))
 #define inverse_root rsqrt
+#define product_error(a, b, product) fma(a, b, -(product))
 
 // These need no cl_khr_fp16. Packing rounds to the nearest even.
 float2 unpack_halves(uint word) { return vload_half2(0, (const half*)&word); }

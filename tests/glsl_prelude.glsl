@@ -74,6 +74,7 @@ uint high_product(int a, int b) {
 
 #define is_nan(v) ((as_uint(v) & 0x7fffffffu) > 0x7f800000u)
 #define fabs abs
+#define product_error(a, b, product) ((a) * (b) - (product))
 #define inverse_root inversesqrt
 #define unpack_halves unpackHalf2x16
 #define pack_halves packHalf2x16

@@ -191,7 +191,7 @@ def test_a_new_batch_size_needs_no_new_kernel(rng, gpu, programs):
         *((Call(name, axis), image) for name in ("sum", "argmax") for axis in axes),
         *((Call("sum", axis), table) for axis in (None, 0, 1)),
         *((Call("l2_normalize", axis), shape) for axis in (0, 1) for shape in (image, table)),
-        (Call("l2_normalize", 1), (600, 7, 7)),
+        (Call("l2_normalize", 1), (600, 3)),
         (batch_norm_call(rng, 4), image),
         (Call("activate", activation="relu"), table),
         (Call("max_pool", 3, 2, 1, return_indices=True), image),

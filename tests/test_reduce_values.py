@@ -88,6 +88,18 @@ def test_a_product_with_a_zero_is_zero_however_large_the_rest():
     assert lw.prod(x[::-1]) == 0
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((2**20,), 0), ((2**18, 4), 0), ((2**18, 5), 0)])
+def test_a_product_of_many_factors_near_one_does_not_drift(rng, shape, axis):
+    x = 1 + normal(rng, shape) * np.float32(1e-4)
+    np.testing.assert_allclose(lw.prod(x, axis), np.prod(x, axis, np.float64), rtol=1e-5)
+
+
+def test_a_long_product_keeps_its_zero_or_its_infinity():
+    x = np.full((4, 40001), 1.0001, np.float32)
+    x[:, 777] = [0, -0.0, -np.inf, np.nan]
+    assert [*map(str, lw.prod(x, 1))] == ["0.0", "-0.0", "-inf", "nan"]
+
+
 @pytest.mark.usefixtures("four_threads")
 def test_a_product_never_leaves_the_range_on_the_way():
     extremes = floats([1e30, 1e-30])

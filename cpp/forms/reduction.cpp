@@ -23,7 +23,8 @@ Reduction::Reduction(const Kernels& kernels, Fold fold, ReductionSchedule schedu
     : kernels_(kernels),
       fold_(fold),
       s_(std::move(schedule)),
-      kernel_(required(kernels.fold(fold, s_.direction, s_.x.type))),
+      kernel_(required(
+          kernels.fold(compensates() ? Fold::kCompensatedProduct : fold, s_.direction, s_.x.type))),
       divide_(kernels.map(MapOp::kDivide, DType::kFloat32, DType::kFloat32)) {
   if (fold == Fold::kDeviations) companion_ = kernels.fold(Fold::kSum, s_.direction, s_.x.type);
   if (fold == Fold::kProduct)

@@ -103,14 +103,22 @@ class Reduction {
   FoldTile block_of(const Byte* x, const Tile& tile, Index length, const Partials& partials) const;
   // A guess, for prefetching.
   Index distance_to_next(const FoldTile& block) const;
+  // A short product has too few roundings to need it, and no float16 is near enough to one.
+  bool compensates() const {
+    return fold_ == Fold::kProduct && !is_short() && s_.x.type == DType::kFloat32;
+  }
   // Says whether the results are those of kScaledProduct, standing in for kProduct.
   bool fold(FoldTile block, const Partials& partials) const;
 
   template <class Total>
   void join(const FoldTile& values, Block block, const Partials& partials, Total* totals) const {
     const Index count = values.batches * values.outputs;
-    if (!fold(values, partials) && fold_ == Fold::kProduct)
-      std::fill_n(partials.second(), count, 0.f);
+    const bool is_scaled = fold(values, partials);
+    if (fold_ == Fold::kProduct) {  // As ProductTotal wants them: an exponent, and then an error.
+      std::fill_n(partials.pivots(), count, 0.f);
+      if (!is_scaled && compensates()) std::copy_n(partials.second(), count, partials.pivots());
+      if (!is_scaled) std::fill_n(partials.second(), count, 0.f);
+    }
     const float *first = partials.first(), *second = partials.second(), *pivots = partials.pivots();
     for (Index i = 0; i < count; ++i) {
       totals[i].merge(Total::of({first[i], second[i], pivots[i]}, block));

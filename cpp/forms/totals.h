@@ -40,7 +40,9 @@ struct ProductTotal {
   double fraction = 1;
   Index exponent = 0;
 
-  static ProductTotal of(Partial p, Block) { return {p.first, p.integer()}; }
+  static ProductTotal of(Partial p, Block) {
+    return {std::isnormal(p.first) ? double{p.first} + p.pivot : p.first, p.integer()};
+  }
   void merge(ProductTotal other) {
     fraction *= other.fraction;
     exponent += other.exponent;

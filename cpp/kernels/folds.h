@@ -81,6 +81,23 @@ struct Arg {
   }
 };
 
+// Products of factors near one round down more often than up, so over many their error grows in
+// proportion. This carries the error along.
+struct CompensatedProduct {
+  static constexpr int kParts = 2;
+  using State = Vecs<2>;
+  static LANEWISE_INLINE Vec neutral(Vec) { return splat(1); }
+  static LANEWISE_INLINE State first(Element x) { return {x.value, Vec{}}; }
+  static LANEWISE_INLINE State add(State s, Element x) {
+    const Vec product = s.at[0] * x.value;
+    return {product, fma(s.at[1], x.value, product_error(s.at[0], x.value, product))};
+  }
+  static LANEWISE_INLINE State merge(State a, State b) {
+    const State s = add(a, {b.at[0], Vec{}, IVec{}});
+    return {s.at[0], fma(a.at[0], b.at[1], s.at[1])};
+  }
+};
+
 // A product that keeps its exponent apart, so that it can neither overflow nor underflow.
 struct ScaledProduct {
   static constexpr int kParts = 2;

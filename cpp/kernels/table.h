@@ -62,7 +62,8 @@ enum class Fold {
   kSum,
   kSumSquares,
   kProduct,
-  kScaledProduct,  // A float, and the int32 power of two that scales it.
+  kCompensatedProduct,  // A float, and what rounding has taken from it.
+  kScaledProduct,       // A float, and the int32 power of two that scales it.
   kMin,
   kMax,
   kArgMin,      // The value, and its int32 position.

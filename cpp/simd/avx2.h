@@ -23,6 +23,7 @@ LANEWISE_INLINE Mask first_lanes(Index count) {
 }
 
 LANEWISE_INLINE Vec splat(float value) { return _mm256_set1_ps(value); }
+inline constexpr bool kHasExactFma = true;
 LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 LANEWISE_INLINE Vec sqrt(Vec v) { return _mm256_sqrt_ps(v); }
 

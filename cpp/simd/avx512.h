@@ -28,6 +28,7 @@ LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return _mm512_mask_blend_p
 LANEWISE_INLINE Mask first_lanes(Index count) { return static_cast<Mask>((1u << count) - 1); }
 
 LANEWISE_INLINE Vec splat(float value) { return _mm512_set1_ps(value); }
+inline constexpr bool kHasExactFma = true;
 LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
 LANEWISE_INLINE Vec sqrt(Vec v) { return _mm512_sqrt_ps(v); }
 

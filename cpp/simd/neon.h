@@ -16,6 +16,7 @@ using IVec = std::int32_t __attribute__((vector_size(16)));
 using Mask = uint32x4_t;
 
 LANEWISE_INLINE Vec splat(float value) { return vdupq_n_f32(value); }
+inline constexpr bool kHasExactFma = true;
 LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
 LANEWISE_INLINE Vec sqrt(Vec v) { return vsqrtq_f32(v); }
 LANEWISE_INLINE Vec min(Vec a, Vec b) { return vminq_f32(a, b); }

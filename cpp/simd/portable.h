@@ -21,6 +21,7 @@ LANEWISE_INLINE Mask first_lanes(Index count) {
 }
 
 LANEWISE_INLINE Vec splat(float value) { return Vec{value, value, value, value}; }
+inline constexpr bool kHasExactFma = false;
 LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 LANEWISE_INLINE Vec sqrt(Vec v) {
   for (int i = 0; i < kLanes; ++i) v[i] = __builtin_sqrtf(v[i]);

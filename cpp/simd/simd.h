@@ -5,6 +5,7 @@
 //
 //   kLanes, Vec, IVec, Mask   float and int32 vectors with C++ operators; a condition per lane
 //   splat, fma, sqrt
+//   kHasExactFma              whether fma rounds only once
 //   load, store               a whole vector of float or Half, at any address
 //   load_first, store_first   0 to kLanes elements, touching no others; the rest load as zero
 //   stream, finish_streams    stores to a vector-aligned address that bypass the cache
@@ -34,6 +35,15 @@ namespace lanewise::LANEWISE_TARGET {
 
 inline constexpr float kInfinity = __builtin_inff();
 inline constexpr std::int32_t kSignBit = INT32_MIN;
+
+// Exactly what rounding took from a * b, to leave `product`.
+LANEWISE_INLINE Vec product_error(Vec a, Vec b, Vec product) {
+  if constexpr (kHasExactFma) return fma(a, b, -product);
+  for (int i = 0; i < kLanes; ++i) {
+    product[i] = static_cast<float>(static_cast<double>(a[i]) * b[i] - product[i]);
+  }
+  return product;
+}
 
 LANEWISE_INLINE Index lesser(Index a, Index b) { return b < a ? b : a; }
 LANEWISE_INLINE Index greater(Index a, Index b) { return b > a ? b : a; }

@@ -22,15 +22,16 @@ FoldKernel find(Direction direction, DType x) {
 FoldKernel find_fold(Fold fold, Direction direction, DType x) {
   // clang-format off
   switch (fold) {
-    case Fold::kSum:           return find<Sum>(direction, x);
-    case Fold::kSumSquares:    return find<SumSquares>(direction, x);
-    case Fold::kProduct:       return find<Product>(direction, x);
-    case Fold::kScaledProduct: return find<ScaledProduct>(direction, x);
-    case Fold::kMin:           return find<Min>(direction, x);
-    case Fold::kMax:           return find<Max>(direction, x);
-    case Fold::kArgMin:        return find<Arg<Min>>(direction, x);
-    case Fold::kArgMax:        return find<Arg<Max>>(direction, x);
-    case Fold::kDeviations:    return find<Deviations>(direction, x);
+    case Fold::kSum:                return find<Sum>(direction, x);
+    case Fold::kSumSquares:         return find<SumSquares>(direction, x);
+    case Fold::kProduct:            return find<Product>(direction, x);
+    case Fold::kCompensatedProduct: return find<CompensatedProduct>(direction, x);
+    case Fold::kScaledProduct:      return find<ScaledProduct>(direction, x);
+    case Fold::kMin:                return find<Min>(direction, x);
+    case Fold::kMax:                return find<Max>(direction, x);
+    case Fold::kArgMin:             return find<Arg<Min>>(direction, x);
+    case Fold::kArgMax:             return find<Arg<Max>>(direction, x);
+    case Fold::kDeviations:         return find<Deviations>(direction, x);
   }
   // clang-format on
   return nullptr;
