@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -10,6 +11,7 @@
 #include <numeric>
 #include <set>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <type_traits>
 #include <vector>
@@ -27,6 +29,7 @@ struct Failure {
 
 struct State {
   std::mutex mutex;
+  std::atomic<bool> finish_is_held = false;
   std::map<std::string, std::int64_t> numbers{{"kernel limit", INT64_MAX},
                                               {"launch limit", INT64_MAX}};
   std::map<std::string, Failure> failures;
@@ -205,6 +208,9 @@ Result entry(Parameters... arguments) {
     ++state.numbers["calls at once"];
   }
   ++state.numbers[Function::kName];
+  if constexpr (std::is_same_v<Function, Finish>) {
+    while (state.finish_is_held) std::this_thread::yield();
+  }
   Failure& failure = state.failures[Function::kName];
   if (failure.times == 0) return answer(Function{}, arguments...);
   failure.times -= failure.times > 0;
@@ -227,6 +233,8 @@ extern "C" {
 LANEWISE_CL_FUNCTIONS(EXPORT)
 
 std::int64_t* mock_number(const char* name) { return &state.numbers[name]; }
+
+void mock_hold_finish(bool is_held) { state.finish_is_held = is_held; }
 
 void mock_fail(const char* function, Int code, int times) {
   state.failures[function] = {code, times};

@@ -46,6 +46,10 @@ class Driver:
     def _value_of(self, name):
         return ctypes.c_int64.in_dll(self._library, "mock_" + name).value
 
+    def hold_finish(self, is_held):
+        """While it is held, clFinish does not return."""
+        self._library.mock_hold_finish(is_held)
+
     def set_platforms(self, *device_counts):
         count = len(device_counts)
         self._library.mock_set_platforms((ctypes.c_int * count)(*device_counts), count)

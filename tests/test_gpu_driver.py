@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -329,6 +330,21 @@ def test_threads_call_the_driver_one_at_a_time(driver, shared):
     with ThreadPoolExecutor(6) as threads:
         assert list(threads.map(total, range(5000, 5300))) == list(range(5000, 5300))
     assert driver["calls at once"] == 0
+
+
+@mocked
+def test_destructors_do_not_wait_for_a_thread_that_waits_for_the_device(driver):
+    driver.describe(global_mem_size=8 * MIB)
+    tensor = lw.to_device(np.ones(MIB // 2, np.float32), "opencl")  # Too large for the pool.
+    plan = lw.configure(lambda x: lw.activate(x, "abs"), tensor)
+    driver.hold_finish(True)
+    with driver.counting() as calls, ThreadPoolExecutor(1) as thread:
+        thread.submit(lw.synchronize, "opencl")
+        while not driver["clFinish"]:
+            time.sleep(0.001)
+        del tensor, plan
+        driver.hold_finish(False)
+    assert calls["clReleaseKernel"] == calls["clReleaseMemObject"] == 1
 
 
 START = """

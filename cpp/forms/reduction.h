@@ -103,7 +103,7 @@ class Reduction {
   FoldTile block_of(const Byte* x, const Tile& tile, Index length, const Partials& partials) const;
   // A guess, for prefetching.
   Index distance_to_next(const FoldTile& block) const;
-  // A short product has too few roundings to need it, and no float16 is near enough to one.
+  // One block of a product drifts by less than 1e-4, and no float16 is near enough to one to drift.
   bool compensates() const {
     return fold_ == Fold::kProduct && !is_short() && s_.x.type == DType::kFloat32;
   }

@@ -16,7 +16,7 @@
 
 namespace lanewise {
 
-// What a fold kernel gave for one output.
+// What a fold kernel gave for one output. A product has its rounding error in `pivot`.
 struct Partial {
   float first, second, pivot;
 

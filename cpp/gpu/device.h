@@ -54,7 +54,7 @@ class Device {
   virtual const Properties& properties() const = 0;
 
   virtual Memory allocate(Index bytes) = 0;
-  virtual void release(Memory memory) noexcept = 0;
+  virtual void release(Memory memory) noexcept = 0;  // Never waits.
   // Returns once `source` may change, which can be before the bytes arrive.
   virtual void write(Memory target, std::span<const Byte> source) = 0;
   virtual void read(Memory source, std::span<Byte> target) = 0;

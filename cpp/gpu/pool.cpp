@@ -65,7 +65,7 @@ Pool::Block Pool::take(Index bytes) {
 }
 
 Pool::Block Pool::allocate(Index size) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   // A driver that shares the CPU's memory would promise more, and have the process killed later.
   const Index memory = device_->properties().memory;
   if (live_bytes_ + idle_bytes_ + size > memory) {
@@ -73,9 +73,15 @@ Pool::Block Pool::allocate(Index size) {
                       " bytes are needed, and tensors hold " + std::to_string(live_bytes_) +
                       " of its " + std::to_string(memory));
   }
-  const Block block{device_->allocate(size), size};
   live_bytes_ += size;
-  return block;
+  lock.unlock();  // The device may be busy for long, and destructors need the lock.
+  try {
+    return {device_->allocate(size), size};
+  } catch (...) {
+    lock.lock();
+    live_bytes_ -= size;
+    throw;
+  }
 }
 
 void Pool::give_back(Block block) noexcept {

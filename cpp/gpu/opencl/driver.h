@@ -1,8 +1,5 @@
 // An OpenCL library, loaded at run time. Its functions throw where the originals return a code.
-//
-// They also run one at a time. OpenCL promises that threads may call it at once, but NVIDIA's
-// driver crashes when they share a queue. Each device has a Driver to itself, so that none waits
-// for another.
+// They take turns, and each device has a Driver to itself, so that none waits for another.
 #pragma once
 
 #include <memory>
@@ -12,6 +9,7 @@
 #include <utility>
 
 #include "gpu/opencl/declarations.h"
+#include "gpu/opencl/turns.h"
 
 namespace lanewise::gpu::cl {
 
@@ -24,12 +22,11 @@ struct Function;
 template <class Result, class... Parameters>
 struct Function<Result(Parameters...)> {
   const char* name;
-  std::mutex& turn;
+  Turns& turns;
   Result (*address)(Parameters...) = nullptr;
 
   Result unchecked(Parameters... arguments) const {
-    const std::lock_guard lock(turn);
-    return address(arguments...);
+    return turns.take([&] { return address(arguments...); });
   }
 
   // A function that makes an object takes a place for its code last, which callers leave out.
@@ -47,14 +44,14 @@ struct Function<Result(Parameters...)> {
 };
 
 class Driver {
-  std::mutex turn_;
+  Turns turns_;
 
  public:
   // Throws if the library or one of its functions is missing. It stays loaded for good, since
   // drivers start threads.
   explicit Driver(const std::string& path);
 
-#define LANEWISE_DECLARE(name, ...) Function<__VA_ARGS__> name{"cl" #name, turn_};
+#define LANEWISE_DECLARE(name, ...) Function<__VA_ARGS__> name{"cl" #name, turns_};
   LANEWISE_CL_FUNCTIONS(LANEWISE_DECLARE)
 #undef LANEWISE_DECLARE
 
@@ -65,7 +62,9 @@ class Driver {
     const Function<Int(T)>* function;
 
     void operator()(T object) const noexcept {
-      if (driver->may_release()) driver->note_release(function->name, function->unchecked(object));
+      if (!driver->may_release()) return;
+      function->turns.leave(
+          [*this, object] { driver->note_release(function->name, function->address(object)); });
     }
   };
   template <class T>
