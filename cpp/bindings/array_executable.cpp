@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bindings/gil.h"
+#include "bindings/tensor.h"
 
 namespace lanewise {
 namespace {
@@ -64,18 +65,18 @@ py::object scalar_of(const py::array& array) {
 bool ArrayExecutable::can_write(py::handle inputs, py::handle out) const {
   bool direct = !options_.may_refuse_late;
   for (std::size_t i = 0; i < results_.size(); ++i) {
-    const py::array y = as_array(result_in(out, i));
+    const py::array y = array_in(result_in(out, i));
     if (!y.writeable()) {
       throw py::value_error(name_ + ": out is read-only; pass a writable array, or leave it out");
     }
 
     for (std::size_t j = 0; j < i; ++j) {
-      if (overlap(y, as_array(result_in(out, j)))) refuse_shared_out();
+      if (overlap(y, array_in(result_in(out, j)))) refuse_shared_out();
     }
     int number = 0;
     for (const py::handle input : items_of(inputs)) {
-      if (!input.is_none() && overlap(y, as_array(input))) {
-        direct &= y.data() == as_array(input).data() &&
+      if (!input.is_none() && overlap(y, array_in(input))) {
+        direct &= y.data() == array_in(input).data() &&
                   std::ranges::count(results_[i].may_replace, number) > 0;
       }
       ++number;
@@ -89,14 +90,14 @@ py::object ArrayExecutable::run(py::handle inputs, py::handle out) const {
   const Scratch memory(static_cast<Index>(count * sizeof(Byte*)));
   Byte** slot = memory.as<Byte*>() + 1;
   for (const py::handle input : items_of(inputs)) {
-    *slot++ = input.is_none() ? nullptr : address_of(as_array(input));
+    *slot++ = input.is_none() ? nullptr : address_of(array_in(input));
   }
   auto results = py::reinterpret_borrow<py::object>(out);
   if (out.is_none() && returns_tuple_) results = py::tuple(results_.size());
   for (std::size_t i = 0; i < results_.size(); ++i) {
     const ResultSpec& spec = results_[i];
     if (out.is_none()) set_result(results, i, allocate(spec));
-    *slot++ = address_of(as_array(result_in(results, i)));
+    *slot++ = address_of(array_in(result_in(results, i)));
   }
   for (const py::array& constant : constants_) *slot++ = address_of(constant);
 
@@ -107,8 +108,11 @@ py::object ArrayExecutable::run(py::handle inputs, py::handle out) const {
   }
 
   for (std::size_t i = 0; out.is_none() && i < results_.size(); ++i) {
-    if (results_[i].shape.empty())
-      set_result(results, i, scalar_of(as_array(result_in(results, i))));
+    if (!results_[i].layout.is_none()) {
+      set_result(results, i, make_tensor(result_in(results, i), results_[i].layout));
+    } else if (results_[i].shape.empty()) {
+      set_result(results, i, scalar_of(array_in(result_in(results, i))));
+    }
   }
   return results;
 }
@@ -118,7 +122,7 @@ py::object ArrayExecutable::call(py::handle inputs, py::handle out,
   if (out.is_none() || can_write(inputs, out)) return run(inputs, out);
   const py::object results = without_out();
   for (std::size_t i = 0; i < results_.size(); ++i) {
-    result_in(out, i)[py::ellipsis()] = result_in(results, i);
+    array_in(result_in(out, i))[py::ellipsis()] = array_in(result_in(results, i));
   }
   return py::reinterpret_borrow<py::object>(out);
 }

@@ -13,6 +13,7 @@ struct ResultSpec {
   std::vector<py::ssize_t> shape, strides;
   // The inputs whose very memory this result may be written over.
   std::vector<int> may_replace;
+  py::object layout;  // Of the tensor that a quantized result comes back as, and otherwise None.
 };
 
 // Slots are the workspace, the inputs, the results and the constants, in that order.

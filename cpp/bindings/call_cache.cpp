@@ -10,6 +10,10 @@
 namespace lanewise {
 namespace {
 
+// A key holds the scales of any channels, and its executable a few copies of them. This bounds
+// both.
+constexpr std::size_t kMaxKeyBytes = 4 << 20;
+
 py::handle numpy_scalar() {
   PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<py::object> type;
   return type
@@ -55,9 +59,12 @@ class Signature {
       return std::ranges::all_of(items_of(arrays),
                                  [&](py::handle a) { return add_arrays(a, true); });
     }
-    if (!py::isinstance<py::array>(arrays))
-      return is_resident(arrays) && add_value(layout_of(arrays), 0);
-    const py::array array = as_array(arrays);
+    if (!py::isinstance<py::array>(arrays)) {
+      if (is_resident(arrays)) return add_value(layout_of(arrays), 0);
+      if (!is_quantized_on_host(arrays)) return false;
+      if (!add_value(items_of(layout_of(arrays)).back(), 0)) return false;
+    }
+    const py::array array = array_in(arrays);
     add(array.ndim() << 24 | array.dtype().num() << 8 | array.dtype().byteorder());
     add(array.shape(), array.ndim());
     add(array.strides(), array.ndim());
@@ -80,6 +87,8 @@ class Signature {
       if (!text) throw py::error_already_set();
       return add(size), add(text, size), true;
     }
+    if (PyBytes_Check(p))
+      return add(PyBytes_GET_SIZE(p)), add(PyBytes_AS_STRING(p), PyBytes_GET_SIZE(p)), true;
     if (PyFloat_Check(p)) {
       const double number = PyFloat_AS_DOUBLE(p);
       return add(&number, 1), true;
@@ -93,6 +102,8 @@ class Signature {
                                  [&](py::handle v) { return add_value(v, depth + 1); });
     }
     if (py::isinstance<py::dtype>(value)) return add_identity(value), true;
+    if (const py::object own = signature_of(value))
+      return !own.is_none() && add_value(own, depth + 1);
     // NumPy's scalars, which stand for the Python number that they hold.
     return py::isinstance(value, numpy_scalar()) && add_value(value.attr("item")(), depth + 1);
   }
@@ -107,7 +118,10 @@ bool are_alike(py::handle inputs) {
     return std::ranges::all_of(items_of(inputs),
                                [&](py::handle x) { return x.is_none() || is_kind(x); });
   };
-  return all([](py::handle x) { return py::isinstance<py::array>(x); }) || all(is_resident);
+  return all([](py::handle x) {
+           return py::isinstance<py::array>(x) || is_quantized_on_host(x);
+         }) ||
+         all(is_resident);
 }
 
 }  // namespace
@@ -129,9 +143,13 @@ std::shared_ptr<const Executable> CallCache::find(py::handle operation, py::hand
   entry.executable = executable;
   // Python ran meanwhile, so another thread may have added the same key.
   const auto [position, added] = entries_.try_emplace(*key, std::move(entry));
-  if (added) oldest_first_.push_back(&position->first);
-  if (entries_.size() > capacity_) {
+  if (added) {
+    oldest_first_.push_back(&position->first);
+    key_bytes_ += key->size();
+  }
+  while (entries_.size() > capacity_ || key_bytes_ > kMaxKeyBytes) {
     const auto evicted = entries_.extract(*oldest_first_.front());
+    key_bytes_ -= evicted.key().size();
     oldest_first_.pop_front();
   }
   return executable;
@@ -148,6 +166,7 @@ py::object CallCache::call(py::handle operation, py::handle out, py::handle inpu
 
 void CallCache::clear() {
   oldest_first_.clear();
+  key_bytes_ = 0;
   const auto dropped = std::exchange(entries_, {});
 }
 

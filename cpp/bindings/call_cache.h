@@ -35,7 +35,7 @@ class CallCache {
                                          py::handle parameters);
 
   py::object compile_, divert_;
-  std::size_t capacity_;
+  std::size_t capacity_, key_bytes_ = 0;
   std::unordered_map<std::string, Entry> entries_;
   std::deque<const std::string*> oldest_first_;
 };

@@ -35,14 +35,20 @@ struct type_caster<lanewise::DType> {
   bool load(handle source, bool) {
     if (!isinstance<dtype>(source)) return false;
     const auto type = reinterpret_borrow<dtype>(source);
-    const auto is = [&](char kind, ssize_t size, lanewise::DType match) {
-      if (type.kind() != kind || type.itemsize() != size) return false;
-      value = match;
-      return true;
-    };
     using enum lanewise::DType;
-    return is('f', 4, kFloat32) || is('f', 2, kFloat16) || is('f', 8, kFloat64) ||
-           is('i', 8, kInt64) || is('i', 4, kInt32);
+    const auto sized = [&](lanewise::DType smallest) {
+      return lanewise::DType{(bits_of(smallest) & ~bits_of(kSizeBits)) |
+                             static_cast<int>(type.itemsize())};
+    };
+    // Python lets no other type get this far. To NumPy, bfloat16 is of no kind that it knows.
+    const char kind = type.kind();
+    value = kind == 'b'   ? kBool
+            : kind == 'i' ? sized(kInt8)
+            : kind == 'u' ? sized(kUInt8)
+            : kind == 'f' ? sized(kFloat16)
+                          : kBFloat16;
+    if (type.byteorder() == '>') value = swapped(value);
+    return true;
   }
 };
 

@@ -18,8 +18,6 @@ inline std::span<PyObject* const> items_of(py::handle sequence) {
           static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
 }
 
-inline py::array as_array(py::handle array) { return py::reinterpret_borrow<py::array>(array); }
-
 class Executable {
  public:
   Executable(std::string name, bool returns_tuple)

@@ -12,7 +12,7 @@ namespace lanewise {
 namespace {
 
 using Extents = std::vector<py::ssize_t>;
-using ResultFields = std::tuple<py::dtype, Extents, Extents, std::vector<int>>;
+using ResultFields = std::tuple<py::dtype, Extents, Extents, std::vector<int>, py::object>;
 
 std::shared_ptr<ArrayExecutable> make_executable(std::string name, std::vector<StepPtr> steps,
                                                  const std::vector<ResultFields>& results,
@@ -22,8 +22,8 @@ std::shared_ptr<ArrayExecutable> make_executable(std::string name, std::vector<S
                                                  bool returns_tuple, bool releases_gil,
                                                  bool may_refuse_late) {
   std::vector<ResultSpec> specs;
-  for (const auto& [dtype, shape, strides, may_replace] : results) {
-    specs.push_back({dtype, shape, strides, may_replace});
+  for (const auto& [dtype, shape, strides, may_replace, layout] : results) {
+    specs.push_back({dtype, shape, strides, may_replace, layout});
   }
   return std::make_shared<ArrayExecutable>(
       std::move(name), returns_tuple,

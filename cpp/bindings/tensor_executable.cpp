@@ -65,7 +65,8 @@ py::object TensorExecutable::call(py::handle inputs, py::handle out,
 
   py::object results = returns_tuple_ ? py::tuple(results_.size()) : py::object();
   for (std::size_t i = 0; i < results_.size(); ++i) {
-    set_result(results, i, make_tensor(std::move(buffers[count + i]), results_[i].layout));
+    set_result(results, i,
+               make_tensor(py::cast(std::move(buffers[count + i])), results_[i].layout));
   }
   return results;
 }

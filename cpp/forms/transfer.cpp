@@ -123,9 +123,7 @@ void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index 
     if (planes.extent > rows.extent && rows.extent * box.back().extent <= kTinyPlane)
       std::swap(planes, rows);
   }
-  if (element_size == 2) return copy_loops<std::uint16_t>(x, y, box, copy_rows);
-  if (element_size == 4) return copy_loops<std::uint32_t>(x, y, box, copy_rows);
-  copy_loops<std::uint64_t>(x, y, box, copy_rows);
+  with_unsigned(element_size, [&]<class T>(T) { copy_loops<T>(x, y, box, copy_rows); });
 }
 
 Index Destination::count() const {
@@ -171,7 +169,7 @@ void read_doubles(const Kernels& kernels, DType type, const Byte* x, Index strid
       return widen<std::int32_t>(x, stride, count, values);
     case DType::kInt64:
       return widen<std::int64_t>(x, stride, count, values);
-    case DType::kFloat16:
+    default:
       const Scratch halves(count * kSize<Half>), floats(count * kSize<float>);
       copy_box(x, halves.data(), {{count, stride, kSize<Half>}}, kSize<Half>);
       map_run(kernels.map(MapOp::kConvert, type, DType::kFloat32), halves.data(), floats.data(),

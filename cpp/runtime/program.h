@@ -5,15 +5,10 @@
 #include <mutex>
 #include <vector>
 
-#include "common/types.h"
+#include "runtime/dtype.h"
 #include "runtime/scratch.h"
 
 namespace lanewise {
-
-inline Index size_of(DType type) {
-  if (type == DType::kFloat16) return 2;
-  return type == DType::kFloat32 || type == DType::kInt32 ? 4 : 8;
-}
 
 // The addresses of one run: the workspace for intermediates, then the program's arrays.
 using Slots = Byte* const*;

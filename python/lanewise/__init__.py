@@ -7,6 +7,7 @@ from lanewise.graph.activation import Activation
 from lanewise.graph.node import Placeholder, TensorInfo
 from lanewise.ops.activate import activate
 from lanewise.ops.border import pad
+from lanewise.ops.convert import astype, dequantize, quantize, quantized
 from lanewise.ops.normalize import batch_norm, l2_normalize
 from lanewise.ops.pool import avg_pool, l2_pool, max_pool, max_unpool
 from lanewise.ops.reduce import argmax, argmin, max, mean, min, prod, std, sum, sum_squares, var
@@ -26,10 +27,12 @@ __all__ = [
     "activate",
     "argmax",
     "argmin",
+    "astype",
     "avg_pool",
     "batch_norm",
     "configure",
     "cpu_target",
+    "dequantize",
     "devices",
     "get_num_threads",
     "l2_normalize",
@@ -41,6 +44,8 @@ __all__ = [
     "min",
     "pad",
     "prod",
+    "quantize",
+    "quantized",
     "set_num_threads",
     "std",
     "sum",

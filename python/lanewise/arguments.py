@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.exceptions import AxisError
 
-Array = np.ndarray[Any, np.dtype[Any]]
-DType = np.dtype[Any]
-Shape = tuple[int, ...]
+from lanewise.dtypes import bfloat16
 
-FLOAT16, FLOAT32, FLOAT64 = np.dtype("float16"), np.dtype("float32"), np.dtype("float64")
-INT32, INT64 = np.dtype("int32"), np.dtype("int64")
-FLOATS = (FLOAT32, FLOAT16)
-INDICES = (INT64, INT32)
+Array = np.ndarray[Any, np.dtype[Any]]
+Shape = tuple[int, ...]
 
 _BOOLS = (bool, np.bool_)
 _REALS = (float, int, np.floating, np.integer)
@@ -91,28 +88,12 @@ def some_axes(axis: Any, ndim: int) -> Shape:
     return tuple(axes)
 
 
-def _listed(dtypes: tuple[DType, ...]) -> str:
-    return " or ".join(dtype.name for dtype in dtypes)
-
-
-def dtype_among(name: str, value: Any, allowed: tuple[DType, ...]) -> DType:
-    try:
-        dtype: DType | None = np.dtype(value)
-    except (TypeError, ValueError, SyntaxError):
-        dtype = None
-    if value is None or dtype is None or dtype not in allowed:
-        raise TypeError(f"{name} must be {_listed(allowed)}, not {dtype or value}")
-    return dtype
-
-
-def require_dtype(name: str, array: Any, allowed: tuple[DType, ...] = FLOATS) -> None:
-    if array is None:
-        raise TypeError(f"{name} must be an array, not None")
-    if array.dtype not in allowed:
-        raise TypeError(
-            f"{name} has dtype {array.dtype}, and must be {_listed(allowed)}; "
-            f"convert it with .astype('{allowed[0].name}')"
-        )
+def named(name: str, error: Exception) -> Exception:
+    """The error, with the operator's name in front."""
+    if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
+        return AxisError(error.axis, error.ndim, name)
+    error.args = (f"{name}: {error}",)
+    return error
 
 
 def require_unmasked(name: str, array: Any) -> None:
@@ -128,6 +109,10 @@ def require_unmasked(name: str, array: Any) -> None:
 def to_array(name: str, value: Any) -> Array:
     require_unmasked(f"{name}: an input", value)
     try:
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16:
+            # PyTorch will not hand this type to NumPy, but its bits are another matter.
+            return np.asarray(value.detach().view(torch.int16)).view(bfloat16())
         return np.asarray(value)
     except (TypeError, ValueError) as error:
         error.args = (f"{name}: an input is not an array: {error}",)

@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from numpy.exceptions import AxisError
-
 from lanewise import _native
-from lanewise.arguments import require_unmasked, to_array
+from lanewise.arguments import named, require_unmasked, to_array
 from lanewise.backends.cpu import target
 from lanewise.backends.cpu.compile import compile_graph
 from lanewise.backends.device import find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_tensors
-from lanewise.graph.node import Node, Placeholder
-from lanewise.graph.trace import graph_of
+from lanewise.graph.node import Node, Placeholder, Value, quantization_in
+from lanewise.graph.trace import copy_of, graph_of
 from lanewise.operands import device_of, run_mixed, strides_of_out
 
-# An entry takes a kilobyte or two, and holds no array.
+# An entry takes a kilobyte or two, and holds no array but the scales of channels.
 MAX_CACHED_CALLS = 4096
 
 
@@ -35,13 +33,9 @@ class Operation:
         try:
             node = self.build(*inputs, *parameters)
         except (TypeError, ValueError) as error:
-            if isinstance(error, AxisError) and error.axis is not None and error.ndim is not None:
-                raise AxisError(error.axis, error.ndim, self.name) from None
-            error.args = (f"{self.name}: {error}",)
-            raise
-        node.name = self.name
-        results = node.placeholders()
-        return results[0] if len(results) == 1 else tuple(results)
+            raise named(self.name, error) from None
+        node.claim(self.name)
+        return node.result() if len(node.results) == 1 else (node.result(0), node.result(1))
 
 
 def _compile(
@@ -50,7 +44,7 @@ def _compile(
     inputs: list[Placeholder | None] = []
     for array in arrays:
         require_unmasked(f"{operation.name}: an input", array)
-        inputs.append(None if array is None else Placeholder(array.shape, array.dtype))
+        inputs.append(None if array is None else Placeholder.of(array))
     device = device_of(operation.name, arrays)
     graph = graph_of(operation.name, inputs, operation.record(tuple(inputs), parameters))
     strides = [() if array is None else array.strides for array in arrays]
@@ -72,12 +66,13 @@ def _divert(
             f"{name}: out cannot be used in a traced function; "
             "return the result, and pass out to Plan.run"
         )
-    # A constant is copied now, so that later changes to the user's array leave the plan alone.
-    values = [
-        x if x is None or isinstance(x, Placeholder) else to_array(name, x).copy("K")
-        for x in inputs
-    ]
+    values = [x if x is None or isinstance(x, Placeholder) else _constant(name, x) for x in inputs]
     return operation.record(tuple(values), parameters)
+
+
+def _constant(name: str, x: Any) -> Value:
+    """It is copied now, so that later changes to the user's array leave the plan alone."""
+    return copy_of(name, x) if quantization_in(x) else to_array(name, x).copy("K")
 
 
 CACHE = _native.CallCache(_compile, _divert, MAX_CACHED_CALLS)

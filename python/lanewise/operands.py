@@ -8,14 +8,23 @@ from typing import Any
 import numpy as np
 
 from lanewise.arguments import Array, Shape, require_unmasked, to_array
-from lanewise.backends.device import CPU
+from lanewise.backends.views import CPU
+from lanewise.graph.node import quantization_in
 from lanewise.graph.trace import Graph
+from lanewise.quantization import describe_type
 from lanewise.tensor import Tensor, on_cpu, to_device
+
+
+def _is_host_quantized(value: Any) -> bool:
+    """Such a tensor counts as an array, which it would be if NumPy had a place for scales."""
+    return isinstance(value, Tensor) and value.device == CPU and value.quantization is not None
 
 
 def device_of(name: str, values: Sequence[Any]) -> str | None:
     """Where the tensors among `values` live, if there are any."""
-    found = sorted({each.device for each in values if isinstance(each, Tensor)})
+    found = sorted(
+        {x.device for x in values if isinstance(x, Tensor) and not _is_host_quantized(x)}
+    )
     if len(found) > 1:
         raise ValueError(
             f"{name}: the inputs are on {' and '.join(found)}; bring them together with to_device"
@@ -25,7 +34,7 @@ def device_of(name: str, values: Sequence[Any]) -> str | None:
 
 def _require_place(name: str, out: Any, device: str | None) -> None:
     """`out` is of the same kind as the inputs."""
-    if device is None and not isinstance(out, np.ndarray):
+    if device is None and not (isinstance(out, np.ndarray) or _is_host_quantized(out)):
         mend = "; or move the inputs with to_device" * isinstance(out, Tensor)
         raise TypeError(f"{name}: out must be a NumPy array, not {type(out).__name__}{mend}")
     if device and not isinstance(out, Tensor):
@@ -43,19 +52,29 @@ def strides_of_out(graph: Graph, out: Any, device: str | None) -> list[Shape] | 
         error = ValueError if isinstance(out, tuple) else TypeError
         raise error(f"{name}: out must be a tuple of {count} arrays, one for each result")
     arrays = out if graph.returns_tuple else (out,)
-    for array, result in zip(arrays, graph.results, strict=True):
+    for array, result, quantization in zip(arrays, graph.results, graph.quantizations, strict=True):
+        if quantization and not quantization_in(array):
+            raise TypeError(
+                f"{name}: out must be a quantized tensor of "
+                f"{describe_type(result.dtype, quantization)}; wrap its codes with quantized"
+            )
         _require_place(name, array, device)
         require_unmasked(f"{name}: out", array)
-        if array.dtype != result.dtype:
-            raise TypeError(f"{name}: out has dtype {array.dtype}, and must be {result.dtype}")
+        if (array.dtype, quantization_in(array)) != (result.dtype, quantization):
+            raise TypeError(
+                f"{name}: out has dtype {describe_type(array.dtype, quantization_in(array))}, "
+                f"and must be {describe_type(result.dtype, quantization)}"
+            )
         if array.shape != result.shape:
             raise ValueError(f"{name}: out has shape {array.shape}, and must be {result.shape}")
-        if device is None and not array.flags.forc and _overlaps_itself(array):
+        if device is None and _overlaps_itself(array.codes if quantization else array):
             raise ValueError(f"{name}: out has elements that share memory; pass a copy of it")
     return [array.strides for array in arrays]
 
 
 def _overlaps_itself(array: Array) -> bool:
+    if array.flags.forc:
+        return False
     steps = sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
     span, nested = array.itemsize, True
     for stride, extent in steps:
@@ -82,12 +101,17 @@ def run_mixed(
     if device != CPU:
         return run(tuple([None if x is None else to_device(x, device) for x in values]), out)
 
-    def array_of_out(tensor: Any) -> Array:
-        _require_place(name, tensor, CPU)
-        return np.asarray(tensor)
+    def unwrapped(x: Any) -> Any:
+        return x if x is None or quantization_in(x) else np.asarray(x)
 
-    arrays = tuple([None if x is None else np.asarray(x) for x in values])
+    def unwrapped_out(tensor: Any) -> Any:
+        _require_place(name, tensor, CPU)
+        return unwrapped(tensor)
+
+    arrays = tuple(map(unwrapped, values))
     if out is None:
-        return _each(lambda result: on_cpu(np.asarray(result)), run(arrays, None))
-    run(arrays, _each(array_of_out, out))
+        return _each(
+            lambda y: y if quantization_in(y) else on_cpu(np.asarray(y)), run(arrays, None)
+        )
+    run(arrays, _each(unwrapped_out, out))
     return out

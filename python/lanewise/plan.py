@@ -10,15 +10,16 @@ from lanewise import _native
 from lanewise.arguments import Array, Shape, flag, require_unmasked, to_array
 from lanewise.backends.cpu import target
 from lanewise.backends.cpu.compile import compile_graph
-from lanewise.backends.device import CPU, Device, find_gpu
+from lanewise.backends.device import Device, find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_arrays, for_tensors
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.schedule import may_lack_scratch, require_support
-from lanewise.backends.views import dense_strides
+from lanewise.backends.views import CPU, dense_strides
 from lanewise.dispatch import CACHE
-from lanewise.graph.node import Placeholder, TensorInfo
+from lanewise.graph.node import Placeholder, TensorInfo, quantization_in
 from lanewise.graph.trace import Graph, graph_of
 from lanewise.operands import device_of, run_mixed, strides_of_out
+from lanewise.quantization import describe_type
 from lanewise.tensor import Tensor
 
 Example = TensorInfo | Array | Tensor
@@ -47,7 +48,7 @@ class _Schedules(ABC):
     def __init__(self, graph: Graph, examples: list[Example], device: str) -> None:
         self.graph = graph
         self.device = device
-        self.inputs = tuple(TensorInfo(each.shape, each.dtype) for each in examples)
+        self.inputs = tuple(map(TensorInfo.of, examples))
         self.target = target.current()
         self.workspace = _native.Workspace()
         self.strides = [
@@ -90,11 +91,12 @@ class _Schedules(ABC):
             if array is None:
                 raise TypeError(f"Plan.run: input {i} must be an array, not None")
             require_unmasked(f"Plan.run: input {i}", array)
-            if array.dtype != info.dtype or array.shape != info.shape:
-                error = TypeError if array.dtype != info.dtype else ValueError
-                raise error(
-                    f"Plan.run: input {i} has shape {array.shape} and dtype {array.dtype}, but the "
-                    f"plan is for shape {info.shape} and dtype {info.dtype}; configure another plan"
+            given, wanted = (array.dtype, quantization_in(array)), (info.dtype, info.quantization)
+            if given != wanted or array.shape != info.shape:
+                raise (TypeError if given != wanted else ValueError)(
+                    f"Plan.run: input {i} has shape {array.shape} and dtype "
+                    f"{describe_type(*given)}, but the plan is for shape {info.shape} and dtype "
+                    f"{describe_type(*wanted)}; configure another plan"
                 )
 
 
@@ -148,7 +150,9 @@ class Plan:
         self._call = _native.CallCache(schedules.find, _decline, MAX_SCHEDULES).call
         self.device = schedules.device
         self.inputs = schedules.inputs
-        self.outputs = tuple(TensorInfo(each.shape, each.dtype) for each in schedules.graph.results)
+        graph = schedules.graph
+        results = map(Placeholder.standing_for, graph.results, graph.quantizations)
+        self.outputs = tuple(map(TensorInfo.of, results))
 
     def run(self, *inputs: Any, out: Any = None) -> Any:
         """Computes the function. `out` is an array, or a tuple if the function returns one.
@@ -187,7 +191,7 @@ def _trace(
         each if isinstance(each, TensorInfo | Tensor) else to_array("configure", each)
         for each in inputs
     ]
-    placeholders = [Placeholder(each.shape, each.dtype) for each in examples]
+    placeholders = [Placeholder.of(each) for each in examples]
     graph = graph_of("configure", placeholders, function(*placeholders))
     return graph._replace(name="Plan.run"), examples, gpu
 

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from lanewise import _native
-from lanewise.arguments import Array, DType, Shape, to_array
-from lanewise.backends.device import CPU, Device, find_gpu
-from lanewise.backends.views import Layout, dense_copy
+from lanewise.arguments import Array, Shape, to_array
+from lanewise.backends.device import Device, find_gpu
+from lanewise.backends.views import CPU, Layout, dense_copy
+from lanewise.dtypes import DType, native, require_supported
+from lanewise.graph.methods import Methods
+from lanewise.quantization import Quantization
 
 
-class Tensor:
-    """A dense array on a device, which `to_device` makes. Operators run where their input lives,
-    and give tensors that live there too."""
+class Tensor(Methods):
+    """An array on a device, which `to_device` makes, or one that is quantized. Operators run where
+    their input lives, and give tensors that live there too."""
 
     __slots__ = ("__weakref__", "_data", "_layout")  # Native code reads the last two.
 
@@ -47,8 +50,29 @@ class Tensor:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    @property
+    def quantization(self) -> Quantization | None:  # type: ignore[override]
+        return self._layout.quantization
+
+    @property
+    def codes(self) -> Array:
+        """The elements as they are stored: a view of them on the CPU, and otherwise a copy."""
+        plain = self.standing_for(None)
+        return self._data.view() if isinstance(self._data, np.ndarray) else plain.numpy()
+
+    def standing_for(self, quantization: Quantization | None) -> Tensor:
+        return Tensor(self._data, self._layout._replace(quantization=quantization))
+
+    def _require_plain(self) -> None:
+        if self.quantization:
+            raise TypeError(
+                "a quantized tensor is not an array; take its integers with .codes, or its "
+                "values with lanewise.dequantize"
+            )
+
     def numpy(self) -> Array:
         """A copy on the host. It waits for the work that the device was given before."""
+        self._require_plain()
         if isinstance(self._data, np.ndarray):
             return self._data.copy("K")
         memory = np.empty(self.nbytes, np.uint8)
@@ -56,6 +80,7 @@ class Tensor:
         return np.ndarray(self.shape, self.dtype, memory, strides=self.strides)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        self._require_plain()
         if isinstance(self._data, np.ndarray):
             return np.array(self._data, dtype) if copy else np.asarray(self._data, dtype)
         if copy is False:
@@ -72,17 +97,20 @@ class Tensor:
         return int(self.numpy())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.quantization:
+            return Tensor.standing_for, (self.standing_for(None), self.quantization)
         return to_device, (self.numpy(), self.device)
 
     def __repr__(self) -> str:
-        return f"Tensor({self.shape}, '{self.dtype}', device='{self.device}')"
+        kind = f"'{self.dtype}'{self._describe_quantization()}"
+        return f"Tensor({self.shape}, {kind}, device='{self.device}')"
 
 
-_native.register_tensor(Tensor)
+_native.register_tensor(Tensor, Quantization)
 
 
 def on_cpu(array: Array) -> Tensor:
-    """Takes over a dense array."""
+    """Takes over an array."""
     return Tensor(array, Layout(CPU, array.shape, array.dtype, array.strides))
 
 
@@ -92,11 +120,11 @@ def to_device(x: Any, device: str | Device) -> Tensor:
     gpu = find_gpu("to_device", device)
     if isinstance(x, Tensor) and x.device == (gpu.id if gpu else CPU):
         return x
+    if isinstance(x, Tensor) and x.quantization:
+        return to_device(x.codes, device).standing_for(x.quantization)
     array = to_array("to_device", x)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"to_device: x has dtype {array.dtype}, and must hold real numbers")
-    if not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder("="))
+    require_supported("to_device: x", array.dtype)
+    array = array.astype(native(array.dtype), copy=False)
     if gpu is None:
         return on_cpu(array.copy("K"))
     if array.nbytes > (limit := gpu.properties.max_allocation):  # Before a broadcast is spelt out.

@@ -10,8 +10,7 @@ from lanewise.backends.cpu.target import cpu_target
 from lanewise.backends.cpu.threads import get_num_threads
 from lanewise.backends.gpu import opencl
 from lanewise.backends.gpu.device import Gpu
-
-CPU = "cpu"
+from lanewise.backends.views import CPU
 
 
 class Device(NamedTuple):

@@ -7,14 +7,23 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lanewise.arguments import Array, DType, Shape
+from lanewise.arguments import Array, Shape
 from lanewise.backends.views import Operand, View, dense_strides
+from lanewise.dtypes import DType
 from lanewise.graph import forms
 from lanewise.graph.node import Node, Placeholder
 from lanewise.graph.trace import Graph
 
 # These are done with each element of their first input before they write its counterpart.
-_IN_PLACE = (forms.Copy, forms.Activate, forms.Affine, forms.DivideByNorm, forms.Normalize)
+_IN_PLACE = (
+    forms.Copy,
+    forms.Clip,
+    forms.Quantize,
+    forms.Activate,
+    forms.Affine,
+    forms.DivideByNorm,
+    forms.Normalize,
+)
 
 
 class Memory(Protocol):
@@ -29,6 +38,12 @@ class Placed(NamedTuple):
     node: Node
     inputs: list[Any]  # Views, and None for what was left out.
     results: list[View]
+
+    def with_codings(self) -> Placed:
+        node, (x, *inputs), (y, *results) = self
+        if not (node.reads or node.writes):
+            return self
+        return Placed(node, [x.coded(node.reads), *inputs], [y.coded(node.writes), *results])
 
 
 def result_order(form: forms.Form, x: View) -> Sequence[int]:

@@ -8,10 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanewise.arguments import Array, DType, Shape
+from lanewise.arguments import Array, Shape
+from lanewise.dtypes import DType
+from lanewise.quantization import Coding, Quantization
 
 # A program's slot, a byte offset into it, and the type of the elements there.
 Operand = tuple[int, int, DType]
+
+
+CPU = "cpu"
 
 
 class Layout(NamedTuple):
@@ -21,6 +26,7 @@ class Layout(NamedTuple):
     shape: Shape
     dtype: DType
     strides: Shape
+    quantization: Quantization | None = None  # Native code reads this as the last item.
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -28,15 +34,23 @@ def ceil_div(a: int, b: int) -> int:
 
 
 class View:
-    __slots__ = ("dtype", "itemsize", "nbytes", "operand", "shape", "strides")
+    __slots__ = ("coding", "dtype", "itemsize", "nbytes", "operand", "shape", "strides")
 
-    def __init__(self, operand: Operand, shape: Shape, strides: Shape) -> None:
+    def __init__(
+        self, operand: Operand, shape: Shape, strides: Shape, coding: Coding | None = None
+    ) -> None:
         self.operand = operand
+        self.coding = coding  # Through which one node reads or writes it.
         self.shape = shape
         self.strides = strides
         self.dtype = dtype = operand[2]
         self.itemsize: int = dtype.itemsize
         self.nbytes: int = math.prod(shape) * dtype.itemsize
+
+    def coded(self, coding: Coding | None) -> View:
+        return (
+            self if coding == self.coding else View(self.operand, self.shape, self.strides, coding)
+        )
 
     def moved(self, offset: int) -> Operand:
         slot, start, dtype = self.operand
@@ -55,6 +69,11 @@ class View:
         moving = [axis for axis, stride in enumerate(strides) if stride]
         ranked = iter(sorted(moving, key=lambda axis: (-abs(strides[axis]), shape[axis] == 1)))
         return [next(ranked) if stride else axis for axis, stride in enumerate(strides)]
+
+
+def host_layout(view: View, quantization: Quantization | None) -> Layout | None:
+    """That of the tensor which a result on the CPU comes back as, if it is not an array."""
+    return Layout(CPU, view.shape, view.dtype, view.strides, quantization) if quantization else None
 
 
 def dense_strides(shape: Shape, dtype: DType, order: Reversible[int]) -> Shape:

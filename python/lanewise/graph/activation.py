@@ -87,5 +87,8 @@ class Activation(_Fields):
         return partial(Activation, self.name, **self.parameters), ()
 
 
+IDENTITY = Activation("identity")
+
+
 def as_activation(activation: Any) -> Activation:
     return activation if isinstance(activation, Activation) else Activation(activation)

@@ -1,4 +1,8 @@
-"""The work that a node can stand for. Layout names, defaults and negative axes are gone by now."""
+"""The work that a node can stand for. Layout names, defaults and negative axes are gone by now.
+
+A form says nothing of types. It works on the values of its first input, which the node may read
+through a `Coding`. Its result is converted to the node's type, or else written through a `Coding`.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,20 @@ Fold = Literal["sum", "sum_squares", "product", "min", "max", "arg_min", "arg_ma
 
 
 class Copy(NamedTuple):
-    """The input, bit for bit."""
+    """The input: bit for bit, unless the type or the coding changes."""
+
+
+class Clip(NamedTuple):
+    """Integers, clamped to bounds that their type holds."""
+
+    low: int
+    high: int
+
+
+class Quantize(NamedTuple):
+    """The codes for the zero points and scales in the first two rows of the second input."""
+
+    channel_axis: int
 
 
 class Activate(NamedTuple):
@@ -25,7 +42,10 @@ class Statistics(NamedTuple):
 
 
 class Affine(NamedTuple):
-    """activation((x - mean) * scale + offset), with the second input's column for each channel."""
+    """activation((x - mean) * scale + offset), with the second input's column for each channel.
+
+    It is computed in that table's type.
+    """
 
     channel_axis: int
     activation: Activation
@@ -46,7 +66,10 @@ class Normalize(NamedTuple):
 
 
 class Reduce(NamedTuple):
-    """A fold, divided and then perhaps rooted. "deviations" sums squares about the mean."""
+    """A fold, divided and then perhaps rooted. "deviations" sums squares about the mean.
+
+    Integers are summed exactly, and so is a mean rounded that reads and writes at a scale of one.
+    """
 
     fold: Fold
     axes: Shape
@@ -78,7 +101,10 @@ class WindowAxis(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Pooling: a maximum, a mean ("sum") or a root mean square. A second result holds indices."""
+    """Pooling: a maximum, a mean ("sum") or a root mean square. A second result holds indices.
+
+    A mean of integers that writes codes has the same coding on both sides, and is exact.
+    """
 
     fold: Fold
     axes: tuple[WindowAxis, ...]  # In logical order.
@@ -93,10 +119,13 @@ class Pad(NamedTuple):
 
 class Unpool(NamedTuple):
     axes: Shape
+    zero: bytes  # One element, for the cells that no index names.
 
 
 Form = (
     Copy
+    | Clip
+    | Quantize
     | Activate
     | Statistics
     | Affine

@@ -7,10 +7,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import numpy as np
-
-from lanewise.arguments import Array, DType, Shape, integer, is_sequence
+from lanewise.arguments import Array, Shape, integer, is_sequence, named
+from lanewise.dtypes import DType, parse, require_supported
 from lanewise.graph.forms import Form
+from lanewise.graph.methods import MaybeQuantized, Methods
+from lanewise.quantization import Coding, Quantization, quantization_of
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -22,41 +23,73 @@ MAX_RANK = 64
 MAX_SIZE = (1 << 63) - 1
 
 
-class TensorInfo:
-    """The shape and type of an array: all that `validate` and `configure` need to know of it."""
+class TensorInfo(MaybeQuantized):
+    """The shape and type of an array: all that `validate` and `configure` need to know of it.
 
-    __slots__ = ("dtype", "shape")
+    With `scale`, it describes a quantized tensor, and the last three are those of `quantized`.
+    """
+
+    __slots__ = ("dtype", "quantization", "shape")
     shape: Shape
     dtype: DType
 
-    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike = "float32") -> None:
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        dtype: DTypeLike = "float32",
+        *,
+        scale: Any = None,
+        zero_point: Any = None,
+        axis: int | None = None,
+    ) -> None:
         extents: Any = shape if is_sequence(shape) else (shape,)
-        self.shape = tuple([integer("TensorInfo: each extent of shape", n, 0) for n in extents])
-        self.dtype = np.dtype(dtype)
-        size = math.prod(filter(None, self.shape)) * self.dtype.itemsize
-        if self.ndim > MAX_RANK or size > MAX_SIZE:
-            raise ValueError(f"TensorInfo: shape {self.shape} is too large for any array")
+        self.quantization = None
+        try:
+            self.shape = tuple([integer("each extent of shape", n, 0) for n in extents])
+            self.dtype = parse("dtype", dtype)
+            size = math.prod(filter(None, self.shape)) * self.dtype.itemsize
+            if self.ndim > MAX_RANK or size > MAX_SIZE:
+                raise ValueError(f"shape {self.shape} is too large for any array")
+            if scale is not None:
+                zero_point = 0 if zero_point is None else zero_point
+                self.quantization = quantization_of(self.shape, self.dtype, scale, zero_point, axis)
+            elif zero_point is not None or axis is not None:
+                raise TypeError("zero_point and axis need a scale")
+        except (TypeError, ValueError) as error:
+            raise named("TensorInfo", error) from None
+
+    @classmethod
+    def of(cls, value: Any) -> TensorInfo:
+        info = cls(value.shape, value.dtype)
+        info.quantization = quantization_in(value)
+        return info
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
+    def _fields(self) -> tuple[Any, ...]:
+        return self.shape, self.dtype, self.quantization
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TensorInfo):
             return NotImplemented
-        return self.shape == other.shape and self.dtype == other.dtype
+        return self._fields() == other._fields()
 
     def __hash__(self) -> int:
-        return hash((self.shape, self.dtype))
+        return hash(self._fields())
 
     def __repr__(self) -> str:
-        return f"TensorInfo({self.shape}, '{self.dtype}')"
+        return f"TensorInfo({self.shape}, '{self.dtype}'{self._describe_quantization()})"
 
 
-class Placeholder:
-    """Stands for an array while a function is traced. It has a shape and a type, and no values."""
+class Placeholder(Methods):
+    """Stands for an array while a function is traced. It has a shape and a type, and no values.
 
-    __slots__ = ("dtype", "index", "node", "shape")
+    Graphs hold only plain ones. One that is quantized is another view of its `codes`.
+    """
+
+    __slots__ = ("_codes", "dtype", "index", "node", "quantization", "shape")
 
     def __init__(
         self, shape: Shape, dtype: DType, node: Node | None = None, index: int = 0
@@ -65,10 +98,29 @@ class Placeholder:
         self.dtype = dtype
         self.node = node  # None for an input.
         self.index = index  # Among the node's results.
+        self.quantization = None
+        self._codes: Placeholder | None = None
+
+    @classmethod
+    def of(cls, value: Any) -> Placeholder:
+        """A new input."""
+        return cls(value.shape, value.dtype).standing_for(quantization_in(value))
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def codes(self) -> Placeholder:
+        """The elements as they are stored."""
+        return self if self._codes is None else self._codes
+
+    def standing_for(self, quantization: Quantization | None) -> Placeholder:
+        if quantization is None:
+            return self.codes
+        view = Placeholder(self.shape, self.dtype, self.node, self.index)
+        view.quantization, view._codes = quantization, self.codes
+        return view
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError(
@@ -79,7 +131,7 @@ class Placeholder:
     __bool__ = __array__ = __float__ = _refuse
 
     def __repr__(self) -> str:
-        return f"Placeholder({self.shape}, '{self.dtype}')"
+        return f"Placeholder({self.shape}, '{self.dtype}'{self._describe_quantization()})"
 
 
 # An array among a node's inputs is a constant.
@@ -88,23 +140,63 @@ Value = Placeholder | Array
 _serial_numbers = itertools.count()
 
 
+def quantization_in(value: object) -> Quantization | None:
+    return value.quantization if isinstance(value, MaybeQuantized) else None
+
+
+def codes_of(value: Value) -> Value:
+    return value.codes if isinstance(value, Placeholder) else value
+
+
+def require_real(name: str, value: Value | None, *, may_be_quantized: bool = True) -> None:
+    if value is None:
+        raise TypeError(f"{name} must be an array, not None")
+    require_supported(name, value.dtype)
+    if not may_be_quantized and quantization_in(value):
+        raise TypeError(f"{name} cannot be quantized; dequantize it first")
+
+
 class Node:
     """One form, applied to inputs. A node knows its inputs and not its users, so a graph is
     whatever its results can reach, and has no cycles to wait for the garbage collector."""
 
-    __slots__ = ("form", "inputs", "name", "results", "serial")
+    __slots__ = ("form", "inputs", "name", "quantization", "reads", "results", "serial", "writes")
 
     def __init__(
-        self, form: Form, inputs: tuple[Value | None, ...], *results: tuple[Shape, DType]
+        self,
+        form: Form,
+        inputs: tuple[Value | None, ...],
+        *results: tuple[Shape, DType],
+        reads: Coding | None = None,
+        writes: Coding | None = None,
     ) -> None:
+        """The codings are those of the first input and result. A quantized input has its own."""
         for shape, dtype in results:
             if math.prod(filter(None, shape)) * dtype.itemsize > MAX_RESULT_BYTES:
                 raise ValueError(f"a result of shape {shape} is too large to hold")
-        self.name = "copy"  # Until an operator claims it.
+        if isinstance(x := inputs[0], Placeholder) and x.quantization:
+            inputs, reads = (x.codes, *inputs[1:]), reads or x.quantization.coding
+        self.name = ""  # Until an operator claims it.
         self.form = form
         self.inputs = inputs
         self.results = results
+        self.reads, self.writes = reads, writes
+        self.quantization: Quantization | None = None
         self.serial = next(_serial_numbers)  # Every node is younger than its inputs.
 
-    def placeholders(self) -> list[Placeholder]:
-        return [Placeholder(shape, dtype, self, i) for i, (shape, dtype) in enumerate(self.results)]
+    def standing_for(self, quantization: Quantization | None) -> Node:
+        """Says what the first result means to later operators. It changes no computation."""
+        self.quantization = quantization
+        return self
+
+    def claim(self, name: str) -> Node:
+        """Names the node, and any others that its operator made for it."""
+        self.name = name
+        for value in self.inputs:
+            if isinstance(value, Placeholder) and value.node and not value.node.name:
+                value.node.claim(name)
+        return self
+
+    def result(self, index: int = 0) -> Placeholder:
+        plain = Placeholder(*self.results[index], self, index)
+        return plain.standing_for(None if index else self.quantization)

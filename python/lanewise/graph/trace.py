@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.arguments import FLOAT64, FLOATS, INDICES, require_dtype, require_unmasked
+from lanewise.arguments import require_unmasked
+from lanewise.dtypes import native
 from lanewise.graph.forms import Copy
-from lanewise.graph.node import Node, Placeholder
+from lanewise.graph.fuse import fuse_quantizing
+from lanewise.graph.node import Node, Placeholder, codes_of, quantization_in, require_real
+from lanewise.quantization import Quantization
 
 
 class Graph(NamedTuple):
@@ -18,17 +21,21 @@ class Graph(NamedTuple):
     inputs: Sequence[Placeholder | None]
     nodes: list[Node]  # Each after those that it reads.
     results: list[Placeholder]  # Each made by a node, and no two alike.
+    quantizations: list[Quantization | None]  # Of the results.
     returns_tuple: bool
 
 
 def graph_of(name: str, inputs: Sequence[Placeholder | None], returned: Any) -> Graph:
     """The graph of a function that was given `inputs` and returned `returned`."""
     returns_tuple = isinstance(returned, tuple | list)
+    inputs = [None if value is None else value.codes for value in inputs]
     results: list[Placeholder] = []
+    quantizations = []
     for value in returned if returns_tuple else (returned,):
-        if not isinstance(value, Placeholder) or value.node is None or value in results:
-            value = _copy_of(name, value)
-        results.append(value)
+        if not isinstance(value, Placeholder) or value.node is None or value.codes in results:
+            value = copy_of(name, value)
+        results.append(value.codes)
+        quantizations.append(value.quantization)
     if not results:
         raise TypeError(f"{name}: the function must return at least one result")
 
@@ -45,18 +52,21 @@ def graph_of(name: str, inputs: Sequence[Placeholder | None], returned: Any) -> 
         elif value.node not in nodes:
             nodes.add(value.node)
             pending += [each for each in value.node.inputs if isinstance(each, Placeholder)]
-    return Graph(name, inputs, sorted(nodes, key=attrgetter("serial")), results, returns_tuple)
+    fused = fuse_quantizing(sorted(nodes, key=attrgetter("serial")), results)
+    return Graph(name, inputs, fused, results, quantizations, returns_tuple)
 
 
-def _copy_of(name: str, value: Any) -> Placeholder:
-    """Gives a result of its own to an input, a constant, or a value that is returned twice."""
+def copy_of(name: str, value: Any) -> Placeholder:
+    """Gives a node of its own to an input, a constant, or a value that is returned twice."""
+    quantization = quantization_in(value)
     if not isinstance(value, Placeholder) and hasattr(value, "__array__"):
         require_unmasked(f"{name}: a result", value)
-        value = np.array(value)
+        value = np.array(value.codes if quantization else value)
     elif not isinstance(value, Placeholder):
         raise TypeError(
             f"{name}: the function must return an operator's result or a tuple of them, "
             f"not {type(value).__name__}"
         )
-    require_dtype(f"{name}: a result", value, (*FLOATS, FLOAT64, *INDICES))
-    return Node(Copy(), (value,), (value.shape, value.dtype)).placeholders()[0]
+    require_real(f"{name}: a result", value)
+    node = Node(Copy(), (codes_of(value),), (value.shape, native(value.dtype)))
+    return node.claim("copy").standing_for(quantization).result()

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-import struct
+import math
 from typing import Any
 
-from lanewise.arguments import DType, choice, integer, is_sequence, number, require_dtype
+import numpy as np
+
+from lanewise.arguments import choice, integer, is_sequence, number
 from lanewise.dispatch import Operation, call
+from lanewise.dtypes import DType, is_whole, limits, native
 from lanewise.graph.forms import Pad
-from lanewise.graph.node import Node, Value
+from lanewise.graph.node import Node, Value, codes_of, quantization_in, require_real
+from lanewise.ops import channels
+from lanewise.quantization import Coding
 
 MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
@@ -29,23 +34,43 @@ def _widths(width: Any, ndim: int) -> list[tuple[int, int]]:
     return [_pair(each) for each in width] * (ndim if len(width) == 1 else 1)
 
 
-def _element(value: Any, dtype: DType) -> bytes:
-    try:
-        return struct.pack("=" + dtype.char, number("value", value))
-    except OverflowError:
-        raise ValueError(
-            f"value {value} is too large for {dtype}; use inf if you mean it"
-        ) from None
+def _element(value: Any, dtype: DType, coding: Coding | None) -> bytes:
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    real = number("value", value)
+    if coding:
+        value = coding.encode(real, dtype)
+    elif is_whole(dtype):
+        low, high = limits(dtype)
+        if not (low <= value <= high and value % 1 == 0):
+            raise ValueError(
+                f"value must be a whole number from {low} to {high} for {dtype}, not {value}"
+            )
+    with np.errstate(over="ignore"):
+        element = np.array(value if is_whole(dtype) else real, dtype)
+    if math.isfinite(real) and math.isinf(element):
+        raise ValueError(f"value {value} is too large for {dtype}; use inf if you mean it")
+    return element.tobytes()
 
 
 def _build(x: Value, width: Any, mode: str, value: float) -> Node:
-    require_dtype("x", x)
+    require_real("x", x)
     mode, widths = choice("mode", mode, MODES), _widths(width, x.ndim)
     shape = tuple([n + before + after for n, (before, after) in zip(x.shape, widths, strict=True)])
     if mode != "constant" and any(old == 0 < new for old, new in zip(x.shape, shape, strict=True)):
         raise ValueError(f"mode {mode!r} cannot extend an empty axis of x; use 'constant'")
-    form = Pad(tuple([before for before, _ in widths]), mode, _element(value, x.dtype))
-    return Node(form, (x,), (shape, x.dtype))
+    quantization = quantization_in(x)
+    if quantization is None or not channels.has_channels(x):
+        coding = quantization.coding if quantization else None
+    elif not channels.keeps_channels(x, [axis for axis, pair in enumerate(widths) if any(pair)]):
+        return _build(channels.with_one_scale(x), width, mode, value)
+    elif mode == "constant" and (quantization.shared_zero_point is None or number("value", value)):
+        return channels.through_floats(x, lambda values: _build(values, width, mode, value))
+    else:
+        coding = Coding(quantization.shared_zero_point or 0)
+    dtype = native(x.dtype)
+    form = Pad(tuple([before for before, _ in widths]), mode, _element(value, dtype, coding))
+    return Node(form, (codes_of(x),), (shape, dtype)).standing_for(quantization)
 
 
 _PAD = Operation("pad", _build)

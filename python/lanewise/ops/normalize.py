@@ -10,46 +10,38 @@ from typing import Any
 import numpy as np
 
 from lanewise import _native
-from lanewise.arguments import (
-    FLOAT32,
-    FLOAT64,
-    FLOATS,
-    INDICES,
-    non_negative,
-    one_axis,
-    require_dtype,
-)
-from lanewise.backends.device import CPU
+from lanewise.arguments import non_negative, one_axis
+from lanewise.backends.views import CPU
 from lanewise.dispatch import Operation, call
-from lanewise.graph.activation import Activation, as_activation
+from lanewise.dtypes import FLOAT32, FLOAT64, DType, arithmetic_type, is_float, is_whole, real_type
+from lanewise.graph.activation import IDENTITY, Activation, as_activation
 from lanewise.graph.forms import Affine, DivideByNorm, Normalize, Statistics
-from lanewise.graph.node import Node, Placeholder, Value
+from lanewise.graph.node import Node, Placeholder, Value, require_real
+from lanewise.ops.channels import with_one_scale
 from lanewise.ops.layout import channel_axis
 from lanewise.tensor import Tensor, to_device
 
 # The tables of batch norms that stay on GPUs for direct calls: enough for a deep network, and 25 MB
-# at most.
+# at most in float32.
 MAX_TABLES = 512
 MAX_KEPT_CHANNELS = 4096
 _TABLES: dict[Hashable, Tensor] = {}
 
-_IDENTITY = Activation("identity")
-_STATISTIC_DTYPES = (*FLOATS, FLOAT64, *INDICES)
-
 
 def _l2_normalize(x: Value, squares: Value | None, axis: int, epsilon: float) -> Node:
-    require_dtype("x", x)
+    require_real("x", x)
+    x, result = with_one_scale(x), (x.shape, real_type(x.dtype))
     axis, least_norm = one_axis(axis, x.ndim), math.sqrt(non_negative("epsilon", epsilon))
     if squares is None:
-        return Node(Normalize(axis, least_norm), (x,), (x.shape, x.dtype))
-    require_dtype("sum_squares", squares, (*FLOATS, FLOAT64))
+        return Node(Normalize(axis, least_norm), (x,), result)
+    require_real("sum_squares", squares, may_be_quantized=False)
     shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     if squares.shape != shape:
         raise ValueError(
             f"sum_squares has shape {squares.shape}, and must be {shape}; "
             "compute it with keepdims=True"
         )
-    return Node(DivideByNorm(axis, least_norm), (x, squares), (x.shape, x.dtype))
+    return Node(DivideByNorm(axis, least_norm), (x, squares), result)
 
 
 class _UnusualStatisticError(TypeError):
@@ -57,31 +49,41 @@ class _UnusualStatisticError(TypeError):
 
 
 def _check_statistic(name: str, vector: Value | None, channels: int) -> None:
-    if vector is None or vector.dtype not in _STATISTIC_DTYPES:
-        if vector is not None and np.can_cast(vector.dtype, FLOAT64, "same_kind"):
-            raise _UnusualStatisticError(f"{name} has dtype {vector.dtype}; give it as float64")
-        require_dtype(name, vector, _STATISTIC_DTYPES)
-    elif vector.shape != (channels,):
+    if vector is not None and vector.dtype.kind == "f" and not is_float(vector.dtype):
+        raise _UnusualStatisticError(f"{name} has dtype {vector.dtype}; give it as float64")
+    require_real(name, vector, may_be_quantized=False)
+    if vector is not None and vector.shape != (channels,):
         raise ValueError(
             f"{name} has shape {vector.shape}, and must be ({channels},): a value for each "
             "channel of x. If the channels are on another axis, give a layout"
         )
 
 
+def _table_type(x: DType) -> DType:
+    """In float32, a wide integer would lose its low digits before the mean is subtracted."""
+    return FLOAT64 if is_whole(x) and x.itemsize >= FLOAT32.itemsize else arithmetic_type(x)
+
+
 def _statistics(
-    mean: Value, var: Value, gamma: Value | None, beta: Value | None, channels: int, epsilon: float
+    mean: Value,
+    var: Value,
+    gamma: Value | None,
+    beta: Value | None,
+    channels: int,
+    epsilon: float,
+    dtype: DType,
 ) -> Node:
     for name, vector in ("mean", mean), ("var", var), ("gamma", gamma), ("beta", beta):
         if vector is not None or name in ("mean", "var"):
             _check_statistic(name, vector, channels)
     form = Statistics(non_negative("epsilon", epsilon))
-    return Node(form, (mean, var, gamma, beta), ((3, channels), FLOAT32))
+    return Node(form, (mean, var, gamma, beta), ((3, channels), dtype))
 
 
 def _affine(x: Value, table: Value, axis: int, activation: str | Activation | None) -> Node:
-    require_dtype("x", x)
-    form = Affine(axis, _IDENTITY if activation is None else as_activation(activation))
-    return Node(form, (x, table), (x.shape, x.dtype))
+    require_real("x", x)
+    form = Affine(axis, IDENTITY if activation is None else as_activation(activation))
+    return Node(form, (with_one_scale(x), table), (x.shape, real_type(x.dtype)))
 
 
 def _batch_norm(
@@ -94,13 +96,15 @@ def _batch_norm(
     layout: str | None,
     activation: str | Activation | None,
 ) -> Node:
-    require_dtype("x", x)
+    require_real("x", x)
     axis = channel_axis(layout, x.ndim)
-    statistics, parameters = (mean, var, gamma, beta), (x.shape[axis], epsilon)
+    statistics, parameters = (
+        (mean, var, gamma, beta),
+        (x.shape[axis], epsilon, _table_type(x.dtype)),
+    )
     node = _statistics(*statistics, *parameters)
     if Placeholder in map(type, statistics):
-        node.name = _STATISTICS.name
-        (table,) = node.placeholders()
+        table = node.result()
     else:  # All are constants, so a plan never repeats this work.
         table = call(_STATISTICS, None, statistics, parameters)
     return _affine(x, table, axis, activation)
@@ -114,14 +118,16 @@ def _remembered(key: Hashable, make: Callable[[], Tensor]) -> Tensor:
     return table
 
 
-def _table_on(device: str, statistics: tuple[Any, ...], parameters: tuple[int, float]) -> Any:
+def _table_on(
+    device: str, statistics: tuple[Any, ...], parameters: tuple[int, float, DType]
+) -> Any:
     """An upload or a launch would double the time of a small call, so tables are kept."""
     if versions := _native.versions_of(statistics):
         key = versions, parameters
         return _remembered(key, lambda: call(_STATISTICS, None, statistics, parameters))
     table = call(_STATISTICS, None, statistics, parameters)
     if type(table) is np.ndarray:
-        return _remembered((device, table.tobytes()), lambda: to_device(table, device))
+        return _remembered((device, table.dtype, table.tobytes()), lambda: to_device(table, device))
     return table
 
 
@@ -135,7 +141,7 @@ def _call_batch_norm(inputs: tuple[Any, ...], parameters: tuple[Any, ...], out: 
         return call(_BATCH_NORM, out, inputs, parameters)
     if shape[axis] > MAX_KEPT_CHANNELS:
         return call(_BATCH_NORM, out, inputs, parameters)
-    table = _table_on(device, inputs[1:], (shape[axis], epsilon))
+    table = _table_on(device, inputs[1:], (shape[axis], epsilon, _table_type(x.dtype)))
     return call(_AFFINE, out, (x, table), (axis, activation))
 
 

@@ -7,13 +7,28 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lanewise.arguments import INDICES, INT32, DType, Shape, dtype_among, flag, require_dtype
+import numpy as np
+
+from lanewise.arguments import Shape, flag
 from lanewise.dispatch import Operation, call
-from lanewise.graph.forms import Fold, Unpool, Window, WindowAxis
-from lanewise.graph.node import Node, Value
+from lanewise.dtypes import (
+    CODES,
+    INDICES,
+    INT32,
+    INT64,
+    DType,
+    mean_type,
+    native,
+    real_type,
+    result_type,
+)
+from lanewise.graph.forms import Copy, Fold, Unpool, Window, WindowAxis
+from lanewise.graph.node import Node, Value, codes_of, quantization_in, require_real
+from lanewise.ops import averages, channels
 from lanewise.ops.layout import spatial_axes
 from lanewise.ops.windows import Padding, PerAxis, lay_windows, per_axis
 
@@ -51,26 +66,47 @@ def _pool(
     return_indices: bool = False,
     index_dtype: Any = "int64",
 ) -> Node:
-    require_dtype("x", x)
+    require_real("x", x)
     axes, ceil_mode = spatial_axes(layout, x.ndim), flag("ceil_mode", ceil_mode)
     windows, shape = lay_windows(x.shape, axes, size, stride, padding, dilation, ceil_mode)
     form = Window(fold, windows, flag("exclude_padding", exclude_padding))
-    index_dtype = dtype_among("index_dtype", index_dtype, INDICES)
-    if not flag("return_indices", return_indices):
-        return Node(form, (x,), (shape, x.dtype))
-    _check_indices(x.shape, windows, index_dtype)
-    return Node(form, (x,), (shape, x.dtype), (shape, index_dtype))
+    index_dtype = result_type("index_dtype", index_dtype, INDICES)
+    if fold == "sum_squares" or not channels.keeps_channels(x, axes):
+        x = channels.with_one_scale(x)
+    dtype = native(x.dtype)
+    if fold == "sum_squares":
+        return Node(form, (x,), (shape, real_type(dtype)))
+    if fold == "sum" and dtype in CODES:
+        return averages.rounded(form, x, shape, math.prod([window.size for window in windows]))
+    if fold == "sum":
+        return Node(form, (x,), (shape, mean_type(dtype)))
+    results = [(shape, dtype)]
+    if flag("return_indices", return_indices):
+        _check_indices(x.shape, windows, index_dtype)
+        results.append((shape, index_dtype))
+    return Node(form, (codes_of(x),), *results).standing_for(quantization_in(x))
 
 
 def _max_unpool(x: Value, indices: Value, plane: Any, layout: str | None) -> Node:
-    require_dtype("x", x)
-    require_dtype("indices", indices, INDICES)
+    require_real("x", x)
+    require_real("indices", indices, may_be_quantized=False)
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"indices has dtype {indices.dtype}, and must be integers, such as int64")
     if indices.shape != x.shape:
         raise ValueError(f"indices has shape {indices.shape}, and must have x's, {x.shape}")
+    if indices.dtype not in INDICES:
+        indices = Node(Copy(), (indices,), (x.shape, INT64)).result()
     axes, shape = spatial_axes(layout, x.ndim), list(x.shape)
     for axis, extent in zip(axes, per_axis("shape", plane, len(axes)), strict=True):
         shape[axis] = extent
-    return Node(Unpool(axes), (x, indices), (tuple(shape), x.dtype))
+    if not channels.keeps_channels(x, axes):
+        x = channels.with_one_scale(x)
+    elif x.quantization and x.quantization.shared_zero_point is None:
+        return channels.through_floats(x, lambda v: _max_unpool(v, indices, plane, layout))
+    dtype, quantization = native(x.dtype), quantization_in(x)
+    zero = np.array(quantization.shared_zero_point if quantization else 0, dtype).tobytes()
+    node = Node(Unpool(axes, zero), (codes_of(x), indices), (tuple(shape), dtype))
+    return node.standing_for(quantization)
 
 
 _MAX_POOL = Operation("max_pool", partial(_pool, "max"))
@@ -111,7 +147,10 @@ def avg_pool(
     layout: str | None = None,
     out: Any = None,
 ) -> Any:
-    """The mean of each window. Padding counts as zeros, unless it is excluded."""
+    """The mean of each window. Padding counts as zeros, unless it is excluded.
+
+    8- and 16-bit integers keep their type, and are rounded with ties to even.
+    """
     return call(_AVG_POOL, out, (x,), (size, stride, padding, ceil_mode, layout, exclude_padding))
 
 

@@ -11,23 +11,77 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lanewise.arguments import (
-    FLOATS,
-    INT64,
-    dtype_among,
-    flag,
-    non_negative,
-    require_dtype,
-    some_axes,
-)
+from lanewise.arguments import Shape, flag, non_negative, some_axes
 from lanewise.dispatch import Operation, call
+from lanewise.dtypes import (
+    BOOL,
+    FLOAT32,
+    INT64,
+    DType,
+    arithmetic_type,
+    is_float,
+    is_whole,
+    mean_type,
+    native,
+    result_type,
+    total_type,
+)
 from lanewise.graph.forms import Fold, Reduce
-from lanewise.graph.node import Node, Value
+from lanewise.graph.node import Node, Value, codes_of, quantization_in, require_real
+from lanewise.ops import averages, channels
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 Axes = int | Sequence[int] | None
+
+
+_EXTREMES = ("min", "max", "arg_min", "arg_max")
+
+
+def _result_type(fold: Fold, x: Value, asked: Any, average: bool) -> DType | None:
+    """None if the result is stored as x is."""
+    if fold in _EXTREMES:
+        return INT64 if fold.startswith("arg") else None
+    if asked is None and quantization_in(x):
+        return None if average and fold == "sum" else FLOAT32
+    if asked is None:
+        return mean_type(x.dtype) if average else total_type(x.dtype)
+    dtype = result_type("dtype", asked)
+    stays_whole = is_whole(x.dtype) and not average and not quantization_in(x)
+    if not (is_float(dtype) or (stays_whole and dtype != BOOL)):
+        kinds = "an integer or a float" if stays_whole else "a float"
+        raise TypeError(f"dtype must be {kinds} type, not {dtype}; astype the result instead")
+    return dtype
+
+
+def _node(form: Reduce, x: Value, dtype: DType | None) -> Node:
+    fold, axes, keepdims, *_ = form
+    kept = [axis for axis in range(x.ndim) if keepdims or axis not in axes]
+    shape: Shape = tuple([1 if axis in axes else x.shape[axis] for axis in kept])
+    quantization, axis = quantization_in(x), None
+    if quantization and channels.keeps_channels(x, axes) and fold in ("sum", *_EXTREMES):
+        quantization = quantization.along(axis := kept.index(x.axis or 0))
+        if dtype and fold == "sum":
+            totals = Node(form, (channels.centred(x),), (shape, arithmetic_type(dtype)))
+            return channels.rescaled(totals, quantization, dtype)
+    elif channels.has_channels(x):
+        return _across_channels(form, x, dtype or FLOAT32)
+    if fold in _EXTREMES:
+        node = Node(form, (codes_of(x),), (shape, dtype or native(x.dtype)))
+        return node if dtype else node.standing_for(quantization)
+    if dtype is None:
+        return averages.rounded(form, x, shape, int(form.divisor), axis)
+    return Node(form, (x,), (shape, dtype))
+
+
+def _across_channels(form: Reduce, x: Any, dtype: DType) -> Node:
+    """Codes of different scales cannot meet, so only the other axes are folded as integers."""
+    others = tuple([axis for axis in form.axes if axis != x.axis])
+    if others and form.fold in ("sum", "min", "max"):
+        totals = arithmetic_type(dtype) if form.fold == "sum" else None
+        x = _node(Reduce(form.fold, others, True), x, totals).result()
+    return _node(form, channels.with_one_scale(x), dtype)
 
 
 def _build(
@@ -41,16 +95,14 @@ def _build(
     average: bool = False,
     root: bool = False,
 ) -> Node:
-    require_dtype("x", x)
+    require_real("x", x)
     axes, keepdims = some_axes(axis, x.ndim), flag("keepdims", keepdims)
     count = math.prod([x.shape[each] for each in axes])
-    if count == 0 and fold in ("min", "max", "arg_min", "arg_max"):
+    if count == 0 and fold in _EXTREMES:
         raise ValueError(f"x of shape {x.shape} is empty along axis {axis}, so it has no extreme")
-    result = x.dtype if dtype is None else dtype_among("dtype", dtype, FLOATS)
-    shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
+    result = _result_type(fold, x, dtype, average)
     divisor = builtins.max(count - non_negative("ddof", ddof), 0.0) if average else 1.0
-    form = Reduce(fold, axes, keepdims, divisor, root)
-    return Node(form, (x,), (tuple(shape), INT64 if fold.startswith("arg") else result))
+    return _node(Reduce(fold, axes, keepdims, divisor, root), x, result)
 
 
 _SUM = Operation("sum", partial(_build, "sum"))
@@ -134,14 +186,26 @@ def argmax(x: Any, axis: Axes = None, *, keepdims: bool = False, out: Any = None
 
 
 def var(
-    x: Any, axis: Axes = None, *, keepdims: bool = False, ddof: float = 0, out: Any = None
+    x: Any,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
 ) -> Any:
     """The sum of squared deviations over `count - ddof`, accurate however large the mean is."""
-    return call(_VAR, out, (x,), (axis, keepdims, None, ddof))
+    return call(_VAR, out, (x,), (axis, keepdims, dtype, ddof))
 
 
 def std(
-    x: Any, axis: Axes = None, *, keepdims: bool = False, ddof: float = 0, out: Any = None
+    x: Any,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
 ) -> Any:
     """The root of `var`, taken before the result is rounded to its type."""
-    return call(_STD, out, (x,), (axis, keepdims, None, ddof))
+    return call(_STD, out, (x,), (axis, keepdims, dtype, ddof))

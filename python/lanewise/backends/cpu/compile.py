@@ -13,7 +13,7 @@ from lanewise.backends.cpu.loops import Step, count_tiles
 from lanewise.backends.cpu.threads import get_num_threads
 from lanewise.backends.explain import count, explain
 from lanewise.backends.placement import Placed, Placement
-from lanewise.backends.views import ceil_div
+from lanewise.backends.views import ceil_div, host_layout
 from lanewise.graph import forms
 from lanewise.graph.trace import Graph
 
@@ -67,7 +67,7 @@ def compile_graph(
     nodes: list[tuple[Placed, list[Step]]] = []
     moved, has_written, may_refuse_late = 0, False, False
     for placed in placement.walk(out_strides, arena):
-        node, sources, results = placed
+        node, sources, results = placed.with_codings()
         may_refuse_late |= has_written and isinstance(node.form, forms.Unpool)
         has_written |= any([view.operand[0] != WORKSPACE for view in results])
         steps = []
@@ -78,7 +78,13 @@ def compile_graph(
 
     may_get_out = out_strides is not None or workspace is not None
     specs = [
-        (view.dtype, view.shape, view.strides, placement.may_replace(i) if may_get_out else [])
+        (
+            view.dtype,
+            view.shape,
+            view.strides,
+            placement.may_replace(i) if may_get_out else [],
+            host_layout(view, graph.quantizations[i]),
+        )
         for i, view in enumerate(placement.results)
     ]
     executable = _native.ArrayExecutable(

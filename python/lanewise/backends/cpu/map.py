@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from lanewise._native import TINY_ROW, MapOp, Target
-from lanewise.arguments import FLOAT32, DType, Shape
+from lanewise.arguments import Shape
 from lanewise.backends.cpu.loops import (
     ALIGNMENT,
     EXTENT,
@@ -23,6 +23,7 @@ from lanewise.backends.cpu.loops import (
     tiled,
 )
 from lanewise.backends.views import View
+from lanewise.dtypes import FLOAT32, DType
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from lanewise import _native
 from lanewise._native import Target
-from lanewise.arguments import FLOAT32
 from lanewise.backends.cpu.loops import (
     ALIGNMENT,
     EXTENT,
@@ -17,6 +16,7 @@ from lanewise.backends.cpu.loops import (
 from lanewise.backends.cpu.planes import Planes
 from lanewise.backends.cpu.reduce import FOLDS
 from lanewise.backends.views import View
+from lanewise.dtypes import FLOAT32
 from lanewise.graph import forms
 
 # Floats in a tile's scratch rows. Smaller tiles would suit L1 better, but cost more to set up.

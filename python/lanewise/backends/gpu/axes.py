@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
-from lanewise.arguments import FLOAT16, Shape
+from lanewise.arguments import Shape
 from lanewise.backends.views import View
+from lanewise.dtypes import FLOAT16
 
 QUAD_BYTES = 16  # The widest load.
 CACHE_LINE_BYTES = 128

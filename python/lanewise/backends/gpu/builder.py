@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import _native
-from lanewise.arguments import INT32, Array, DType, Shape
+from lanewise.arguments import Array, Shape
 from lanewise.backends.explain import count
 from lanewise.backends.gpu.device import COUNTERS, Gpu, Kernel
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.values import Values
 from lanewise.backends.views import Operand, View, dense_copy, dense_strides
+from lanewise.dtypes import INT32, DType
 
 # From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
 LONG_INDEX_FROM = 1 << 30

@@ -14,7 +14,7 @@ from lanewise.backends.gpu.builder import Builder, Tuning
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.schedule import remembered_tuning, require_support, schedule_node
 from lanewise.backends.placement import Placed, Placement
-from lanewise.backends.views import Layout, View, dense_strides
+from lanewise.backends.views import Layout, View, dense_strides, host_layout
 from lanewise.graph import forms
 from lanewise.graph.node import Node, Placeholder
 from lanewise.graph.trace import Graph
@@ -81,7 +81,11 @@ class Compiler:
 def for_tensors(compiled: Compiled) -> _native.Executable:
     gpu, graph, sequence, placement, *_ = compiled
     specs = [
-        (Layout(gpu.id, y.shape, y.dtype, y.strides), y.nbytes, placement.may_replace(i))
+        (
+            Layout(gpu.id, y.shape, y.dtype, y.strides, graph.quantizations[i]),
+            y.nbytes,
+            placement.may_replace(i),
+        )
         for i, y in enumerate(placement.results)
     ]
     return _native.TensorExecutable(graph.name, graph.returns_tuple, sequence, specs)
@@ -122,7 +126,8 @@ def for_arrays(
             after += copy(target, forms.Copy(), packed, y)
         fetched.append((packed.operand, packed.nbytes))
         # Every input has been sent before any result arrives.
-        specs.append((y.dtype, y.shape, y.strides, range(len(graph.inputs))))
+        layout = host_layout(y, graph.quantizations[i])
+        specs.append((y.dtype, y.shape, y.strides, range(len(graph.inputs)), layout))
 
     steps = [
         *[step.native for step in before],

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lanewise.arguments import INT32, INT64
 from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, size_of
 from lanewise.backends.gpu.builder import Builder, scaled
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.values import divisor
 from lanewise.backends.views import View, ceil_div, dense_strides
+from lanewise.dtypes import INT32, INT64
 from lanewise.graph import forms
 
 # What an item moves. Its units share the working out of its place.

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.arguments import FLOAT16, FLOAT32, DType
 from lanewise.backends.gpu.axes import CACHE_LINE_BYTES, QUAD_BYTES, element_types
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.device import floor_power_of_two
 from lanewise.backends.gpu.teams import Lines
 from lanewise.backends.views import View, ceil_div
+from lanewise.dtypes import FLOAT16, FLOAT32, DType
 
 # Bytes that an item has in flight, which cover the memory's latency.
 HELD_BYTES = 64

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.arguments import FLOAT32, INT64
 from lanewise.backends.gpu.axes import CACHE_LINE_BYTES, QUAD_BYTES
 from lanewise.backends.gpu.builder import Builder, scaled
 from lanewise.backends.gpu.line_kernel import STAGED_ELEMENTS, Job, line_kernel
@@ -20,6 +19,7 @@ from lanewise.backends.gpu.teams import (
     share_out_staged,
 )
 from lanewise.backends.views import View
+from lanewise.dtypes import FLOAT32, INT64
 
 # An item of a reduction takes up to this many quads of a row, to repay its set-up and its tree.
 ROW_STEPS = 20

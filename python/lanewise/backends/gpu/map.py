@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from lanewise.arguments import FLOAT16, FLOAT32
 from lanewise.backends.gpu.axes import QUAD_BYTES, around, element_types, size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged
 from lanewise.backends.views import View, ceil_div
+from lanewise.dtypes import FLOAT16, FLOAT32
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from lanewise.arguments import FLOAT16, Shape
+from lanewise.arguments import Shape
 from lanewise.backends.gpu import map
 from lanewise.backends.gpu.axes import size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder
@@ -14,6 +14,7 @@ from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.teams import Lines
 from lanewise.backends.views import View
+from lanewise.dtypes import FLOAT16
 from lanewise.graph import forms
 
 # A first stage this long leaves too few States for the later ones to matter.

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.arguments import FLOAT32, INT64
 from lanewise.backends.gpu.axes import are_adjacent, around, element_types, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, planar_order, written
@@ -15,6 +14,7 @@ from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.reduce import reduce
 from lanewise.backends.gpu.teams import Lines
 from lanewise.backends.views import View, ceil_div
+from lanewise.dtypes import FLOAT32, INT64
 from lanewise.graph import forms
 from lanewise.graph.forms import WindowAxis
 
