@@ -33,33 +33,55 @@ endif()
 
 file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS
      cpp/bindings/*.cpp cpp/forms/*.cpp cpp/gpu/*.cpp cpp/runtime/*.cpp)
-file(GLOB target_sources CONFIGURE_DEPENDS cpp/targets/*.cpp)
+file(GLOB lane_sources CONFIGURE_DEPENDS cpp/targets/lanes/*.cpp)
 
 pybind11_add_module(_native ${shared_sources})
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS _native DESTINATION lanewise)
 
-# Compiles the kernels over cpp/simd/<name>.h, with the compiler flags that follow the name.
+# Compiles the kernels over cpp/simd/<name>.h, for each of LANES and with the compiler FLAGS.
 function(add_cpu_target name)
-  add_library(${name} OBJECT ${target_sources})
-  target_compile_options(${name} PRIVATE ${ARGN})
-  target_compile_definitions(
-    ${name} PRIVATE LANEWISE_TARGET=${name} LANEWISE_TARGET_HEADER="simd/${name}.h")
+  cmake_parse_arguments(PARSE_ARGV 1 target "" "" "LANES;FLAGS")
+  set(listed "")
+  foreach(lane IN LISTS target_LANES)
+    string(REGEX MATCH "[0-9]+" bits ${lane})
+    string(COMPARE EQUAL ${lane} float${bits} is_float)
+    string(REPLACE "std::float32_t" float type "std::${lane}_t")
+    string(REPLACE "std::float64_t" double type ${type})
+    # As one file, because the intrinsics' header takes as long to read as some kernels to compile.
+    add_library(${name}_${lane} OBJECT ${lane_sources})
+    set_target_properties(${name}_${lane} PROPERTIES UNITY_BUILD ON)
+    # Integer lanes wrap, as NumPy's integers do.
+    target_compile_options(${name}_${lane} PRIVATE ${target_FLAGS} -fwrapv)
+    target_compile_definitions(
+      ${name}_${lane} PRIVATE LANEWISE_TARGET=${name}::${lane} LANEWISE_TARGET_HEADER="simd/${name}.h"
+      LANEWISE_LANE=${type} LANEWISE_LANE_BITS=${bits} LANEWISE_LANE_IS_FLOAT=${is_float})
+    target_link_libraries(_native PRIVATE ${name}_${lane})
+    string(APPEND listed "LANEWISE_LANE(${lane})")
+  endforeach()
+
+  add_library(${name} OBJECT cpp/targets/target.cpp)
+  # A cast that saturates is vectorized only if its comparisons may raise flags out of turn.
+  target_compile_options(${name} PRIVATE ${target_FLAGS} -fno-trapping-math)
+  target_compile_definitions(${name} PRIVATE LANEWISE_TARGET=${name} "LANEWISE_LANES=${listed}")
   target_link_libraries(_native PRIVATE ${name})
   string(TOUPPER ${name} upper_name)
   set_property(SOURCE cpp/runtime/dispatch.cpp APPEND
                PROPERTY COMPILE_DEFINITIONS LANEWISE_HAS_${upper_name})
 endfunction()
 
-add_cpu_target(portable)
+set(wide_lanes float32 float64 int32 int64)
+set(all_lanes ${wide_lanes} int16 int8 uint8)
+add_cpu_target(portable LANES ${wide_lanes})
 set(architecture ${CMAKE_SYSTEM_PROCESSOR})
 if(CMAKE_OSX_ARCHITECTURES)
   set(architecture ${CMAKE_OSX_ARCHITECTURES})
 endif()
 if(architecture MATCHES "^(aarch64|arm64)$")
-  add_cpu_target(neon)
+  add_cpu_target(neon LANES ${all_lanes})
 elseif(architecture MATCHES "^(x86_64|amd64|AMD64)$")
   set(avx2_flags -mavx2 -mfma -mf16c)
-  add_cpu_target(avx2 ${avx2_flags})
-  add_cpu_target(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  add_cpu_target(avx2 LANES ${all_lanes} FLAGS ${avx2_flags})
+  add_cpu_target(avx512 LANES ${all_lanes}
+                 FLAGS ${avx2_flags} -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()

@@ -67,6 +67,23 @@ struct type_caster<lanewise::Loop> {
   }
 };
 
+// Up to four numbers. Those for integer lanes are Python's integers, and wrap.
+template <>
+struct type_caster<lanewise::Parameters> {
+  PYBIND11_TYPE_CASTER(lanewise::Parameters, const_name("tuple"));
+
+  bool load(handle source, bool) {
+    if (!isinstance<tuple>(source) || len(source) > 4) return false;
+    lanewise::Number* numbers[] = {&value.a, &value.b, &value.c, &value.d};
+    lanewise::Number** number = numbers;
+    for (const handle item : source) {
+      const auto whole = isinstance<int_>(item) ? PyLong_AsUnsignedLongLongMask(item.ptr()) : 0;
+      **number++ = {item.cast<double>(), static_cast<std::int64_t>(whole)};
+    }
+    return true;
+  }
+};
+
 #define LANEWISE_FROM_TUPLE(T, ...) \
   template <>                       \
   struct type_caster<lanewise::T> : tuple_reader<lanewise::T, __VA_ARGS__> {}
@@ -75,11 +92,12 @@ using lanewise::Index;
 LANEWISE_FROM_TUPLE(Operand, int, Index, lanewise::DType);
 LANEWISE_FROM_TUPLE(Nest, std::vector<lanewise::Loop>, Index);
 LANEWISE_FROM_TUPLE(StridedLoop, Index, Index, Index);
-LANEWISE_FROM_TUPLE(Stage, lanewise::MapOp, lanewise::DType, float, float);
+LANEWISE_FROM_TUPLE(Stage, lanewise::MapOp, lanewise::DType, lanewise::Parameters);
 LANEWISE_FROM_TUPLE(StridedVector, lanewise::Operand, Index);
 LANEWISE_FROM_TUPLE(PadAxis, Index, Index, Index);
 LANEWISE_FROM_TUPLE(WindowAxis, Index, Index, Index, Index, Index, Index, Index, Index);
-LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lanewise::Direction,
-                    lanewise::Nest, lanewise::Nest, Index, Index);
+LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lanewise::DType,
+                    lanewise::Stages, lanewise::Stages, lanewise::Direction, lanewise::Nest,
+                    lanewise::Nest, Index, Index);
 
 }  // namespace pybind11::detail

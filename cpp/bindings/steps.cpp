@@ -14,7 +14,11 @@ namespace py = pybind11;
 
 void bind_enums(py::module_& module) {
   py::enum_<MapOp>(module, "MapOp")
-
+      .value("OFFSET", MapOp::kOffset)
+      .value("DEQUANTIZE", MapOp::kDequantize)
+      .value("QUANTIZE", MapOp::kQuantize)
+      .value("QUANTIZE_CHANNELS", MapOp::kQuantizeChannels)
+      .value("DIVIDE", MapOp::kDivide)
       .value("SCALE", MapOp::kScale)
       .value("AFFINE_CLIP", MapOp::kAffineClip)
       .value("AFFINE_HARD_SWISH", MapOp::kAffineHardSwish)
@@ -64,48 +68,66 @@ void bind_steps(py::module_& module) {
   module.attr("MAX_WINDOW_STEP") = kMaxWindowStep;
   py::class_<Step, StepPtr>(module, "Step");
 
-  py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Target")
-      .def_readonly("name", &Kernels::name)
-      .def_readonly("lanes", &Kernels::lanes)
-      .def("map",
-           [](const Kernels& kernels, Operand x, Operand y, Nest nest, std::vector<Stage> stages,
-              bool streaming, std::optional<Operand> coefficients, Index spacing,
-              std::optional<double> least_norm) {
-             return make_map(kernels, {x, y, std::move(nest), std::move(stages), streaming,
-                                       coefficients, spacing, least_norm});
+  py::class_<Target, std::unique_ptr<Target, py::nodelete>>(module, "Target")
+      .def_readonly("name", &Target::name)
+      .def("lanes",
+           [](const Target& target, DType lane) {
+             const Kernels* kernels = target.kernels(lane);
+             return kernels ? kernels->lanes : 0;
            })
+      .def("folds",
+           [](const Target& target, DType lane, Fold fold, Direction direction, DType x) {
+             return kernels_of(target, lane).fold(fold, direction, x) != nullptr;
+           })
+      .def("slides",
+           [](const Target& target, DType lane, Fold fold, DType x) {
+             return kernels_of(target, lane).window({fold, x, lane, 1, false}) != nullptr;
+           })
+      .def("widest_between",
+           [](const Target& target, DType x, const Stages& stages, DType y) {
+             return MapChain(target, x, stages, y).widest_between();
+           })
+      .def(
+          "map",
+          [](const Target& target, Operand x, Operand y, Nest nest, Stages stages, bool streaming,
+             std::optional<Operand> coefficients, Index spacing, std::optional<double> least_norm) {
+            return make_map(target, {x, y, std::move(nest), std::move(stages), streaming,
+                                     coefficients, spacing, least_norm});
+          })
       .def("reduce", &make_reduce)
       .def("normalize", &make_normalize)
       .def("statistics", &make_statistics)
       .def("window",
-           [](const Kernels& kernels, Operand x, Operand y, std::optional<Operand> indices,
-              Nest nest, std::array<WindowAxis, 3> axes, Fold fold, bool exclude_padding,
-              bool separable, bool flat, bool prefetch) {
-             return make_window(kernels, {x, y, indices, std::move(nest), axes, fold,
-                                          exclude_padding, separable, flat, prefetch});
+           [](const Target& target, Operand x, Operand y, std::optional<Operand> indices, Nest nest,
+              std::array<WindowAxis, 3> axes, Fold fold, DType lane, Stages reads, Stages writes,
+              Index zero_point, bool exclude_padding, bool separable, bool flat, bool prefetch) {
+             return make_window(target, {x, y, indices, std::move(nest), axes, fold, lane,
+                                         std::move(reads), std::move(writes), zero_point,
+                                         exclude_padding, separable, flat, prefetch});
            })
       .def("strips",
-           [](const Kernels& kernels, Operand x, Operand y, std::optional<Operand> indices,
-              Nest nest, std::array<WindowAxis, 2> axes, Fold fold, bool exclude_padding) {
-             return make_strips(kernels,
-                                {x, y, indices, std::move(nest), axes, fold, exclude_padding});
+           [](const Target& target, Operand x, Operand y, std::optional<Operand> indices, Nest nest,
+              std::array<WindowAxis, 2> axes, Fold fold, DType lane, Index zero_point,
+              bool exclude_padding) {
+             return make_strips(target, {x, y, indices, std::move(nest), axes, fold, lane,
+                                         zero_point, exclude_padding});
            })
       .def("pad",
-           [](const Kernels& kernels, Operand x, Operand y, Nest nest, std::vector<PadAxis> axes,
+           [](const Target& target, Operand x, Operand y, Nest nest, std::vector<PadAxis> axes,
               Border border, std::string value) {
-             return make_pad(kernels,
+             return make_pad(target,
                              {x, y, std::move(nest), std::move(axes), border, std::move(value)});
            })
-      .def("unpool", [](const Kernels&, Operand x, Operand y, Operand indices, Nest planes,
-                        Nest positions, std::vector<StridedLoop> plane) {
-        return make_unpool(
-            {x, y, indices, std::move(planes), std::move(positions), std::move(plane)});
+      .def("unpool", [](const Target&, Operand x, Operand y, Operand indices, Nest planes,
+                        Nest positions, std::vector<StridedLoop> plane, std::string zero) {
+        return make_unpool({x, y, indices, std::move(planes), std::move(positions),
+                            std::move(plane), std::move(zero)});
       });
 
   module.def("cpu_targets", [] {
     py::dict targets;
-    for (const Kernels* kernels : supported_targets()) {
-      targets[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
+    for (const Target* target : supported_targets()) {
+      targets[target->name] = py::cast(target, py::return_value_policy::reference);
     }
     return targets;
   });

@@ -56,6 +56,18 @@ inline constexpr DType kDType<BFloat> = DType::kBFloat16;
 template <>
 inline constexpr DType kDType<Bool> = DType::kBool;
 
+template <class T>
+inline constexpr DType kSwappedDType =
+    DType{static_cast<int>(kDType<T>) | static_cast<int>(DType::kSwapped)};
+
+// Calls body(T{}) for every element type. Each body makes a function of its own, so this is safe.
+template <class Body>
+void for_each_type(Body body) {
+  [&](auto... element) { (body(element), ...); }(
+      Bool{}, std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{}, std::uint8_t{},
+      std::uint16_t{}, std::uint32_t{}, std::uint64_t{}, Half{}, BFloat{}, float{}, double{});
+}
+
 // A loop that reads one array and writes another.
 struct StridedLoop {
   Index extent, x_stride, y_stride;

@@ -1,7 +1,6 @@
 #include "forms/normalize.h"
 
-#include "forms/map.h"
-#include "forms/transfer.h"
+#include <cmath>
 
 namespace lanewise {
 namespace {
@@ -9,21 +8,29 @@ namespace {
 // Elements that the rescue of one line handles at a time.
 constexpr Index kRescueChunk = 256;
 
+Stages around_scale(const ReductionSchedule& s) {
+  Stages stages = s.reads;
+  stages.push_back({MapOp::kScale, s.lane, {}});
+  stages.insert(stages.end(), s.writes.begin(), s.writes.end());
+  return stages;
+}
+
+// T is the type of the lanes.
+template <class T>
 class NormalizeStep : public Step {
  public:
-  NormalizeStep(const Kernels& kernels, ReductionSchedule schedule, double least_norm,
-                bool streaming)
-      : kernels_(kernels),
-        reduction_(kernels, Fold::kSumSquares, std::move(schedule)),
+  NormalizeStep(const Target& target, ReductionSchedule schedule, double least_norm, bool streaming)
+      : reduction_(target, Fold::kSumSquares, std::move(schedule)),
         s_(reduction_.schedule()),
-        scale_(kernels, s_.x.type, {{MapOp::kScale, s_.y.type, 0, 0}}, streaming),
+        scale_(target, s_.x.type, around_scale(s_), s_.y.type, streaming),
+        rescued_(target, DType::kFloat64, s_.writes, s_.y.type),
         least_norm_(least_norm) {}
 
   void run(Slots slots) const override {
     const Byte* x = s_.x.in(slots);
     if (reduction_.is_short()) {
       return s_.kept.share([&](Index begin, Index end) {
-        const Partials partials(reduction_.tile_capacity());
+        const Partials partials(reduction_.tile_capacity(), s_.lane);
         s_.kept.for_each(begin, end, [&](const Tile& tile) {
           reduction_.fold_short(x, tile, partials, partials.first());
           normalize(slots, tile, partials);
@@ -31,10 +38,10 @@ class NormalizeStep : public Step {
         scale_.finish();
       });
     }
-    reduction_.for_each_total<SumTotal>(x, true, [&](const Tile& tile, const SumTotal* totals) {
-      const Partials partials(tile.size(-1));
+    reduction_.for_each_total<SumTotal<double>>(x, true, [&](const Tile& tile, const auto* totals) {
+      const Partials partials(tile.size(-1), s_.lane);
       for (Index i = 0; i < tile.size(-1); ++i) {
-        partials.first()[i] = static_cast<float>(totals[i].value());
+        reinterpret_cast<T*>(partials.first())[i] = static_cast<T>(totals[i].value());
       }
       normalize(slots, tile, partials);
       scale_.finish();
@@ -47,19 +54,18 @@ class NormalizeStep : public Step {
     const Byte* x = s_.x.in(slots) + tile.offset(kX);
     Byte* y = s_.y.in(slots) + tile.offset(kY);
     const StridedLoop lines{tile.size(-1), tile.stride(-1, kX), tile.stride(-1, kY)};
-    const float* squares = partials.first();
-    float* factors = partials.second();
-    const auto least = static_cast<float>(least_norm_);
-    if (!kernels_.inverse_norms(squares, factors, lines.extent, least)) {
+    const T* squares = reinterpret_cast<const T*>(partials.first());
+    Byte* factors = partials.second();
+    if (!reduction_.kernels().inverse_norms(partials.first(), factors, lines.extent, least_norm_)) {
       return scale(x, y, lines, factors);
     }
     // Lines that need rescue pass through unchanged, so that `x` survives even if it is `y`.
     const auto unsound = [&](Index i) {
-      const float norm = std::max(std::sqrt(squares[i]), least);
-      return norm < kLeastSoundNorm || std::isinf(norm);
+      const T norm = std::max(std::sqrt(squares[i]), static_cast<T>(least_norm_));
+      return norm < kLeastSoundNorm<T> || std::isinf(norm);
     };
     for (Index i = 0; i < lines.extent; ++i) {
-      if (unsound(i)) factors[i] = 1;
+      if (unsound(i)) reinterpret_cast<T*>(factors)[i] = 1;
     }
     scale(x, y, lines, factors);
     scale_.finish();
@@ -68,7 +74,7 @@ class NormalizeStep : public Step {
     }
   }
 
-  void scale(const Byte* x, Byte* y, StridedLoop lines, const float* factors) const {
+  void scale(const Byte* x, Byte* y, StridedLoop lines, const Byte* factors) const {
     const Index next_x = s_.segments == 1 ? lines.extent * lines.x_stride : 0;
     const auto blocks = [&](Index begin, Index end) {
       s_.reduced.for_each(begin, end, [&](const Tile& block) {
@@ -90,46 +96,50 @@ class NormalizeStep : public Step {
     });
   }
 
-  // Redoes one line in double precision, whose range holds the square of any float.
+  // Redoes one line in double precision, with its largest magnitude brought near one.
   void rescue(const Byte* x, Byte* y) const {
     const Loop& line = s_.reduced.loop(-1);
     double values[kRescueChunk];
     const auto for_each_chunk = [&](auto body) {
       for (Index start = 0; start < line.extent; start += kRescueChunk) {
         const Index count = std::min(kRescueChunk, line.extent - start);
-        read_doubles(kernels_, s_.x.type, x + start * line.stride[kX], line.stride[kX], count,
-                     values);
-        body(start, count);
+        reduction_.read_doubles(x + start * line.stride[kX], line.stride[kX], count, values);
+        body(start, std::span(values, count));
       }
     };
-    double squares = 0;
-    for_each_chunk([&](Index, Index count) {
-      for (Index i = 0; i < count; ++i) squares += values[i] * values[i];
+    double largest = 0, squares = 0;
+    for_each_chunk([&](Index, std::span<double> chunk) {
+      for (const double value : chunk) largest = std::max(largest, std::abs(value));
     });
-    if (squares == 0) return;  // The zeros are already in place.
-    const double factor = inverse_norm(squares, least_norm_);
-    for_each_chunk([&](Index start, Index count) {
-      float results[kRescueChunk];
-      for (Index i = 0; i < count; ++i) results[i] = static_cast<float>(values[i] * factor);
-      write_floats(kernels_, results,
-                   {y + start * line.stride[kY],
-                    s_.y.type,
-                    {{{1, 0}, {1, 0}, {1, 0}, {count, line.stride[kY]}}}});
+    if (largest == 0) return;            // The zeros are already in place.
+    constexpr int kSafeExponent = 1000;  // Its power of two has an inverse.
+    const double gain =
+        std::ldexp(1, -std::clamp(std::ilogb(largest), -kSafeExponent, kSafeExponent));
+    for_each_chunk([&](Index, std::span<double> chunk) {
+      for (const double value : chunk) squares += (value * gain) * (value * gain);
+    });
+    const double norm = std::sqrt(squares);
+    const bool is_floored = norm < least_norm_ * gain;
+    for_each_chunk([&](Index start, std::span<double> chunk) {
+      for (double& value : chunk) value = is_floored ? value / least_norm_ : value * gain / norm;
+      rescued_.run(bytes_of(values), y + start * line.stride[kY], {1, 0, 0},
+                   {std::ssize(chunk), kSize<double>, line.stride[kY]});
     });
   }
 
-  const Kernels& kernels_;
   Reduction reduction_;
   const ReductionSchedule& s_;
-  MapChain scale_;
+  MapChain scale_, rescued_;
   double least_norm_;
 };
 
 }  // namespace
 
-StepPtr make_normalize(const Kernels& kernels, ReductionSchedule schedule, double least_norm,
+StepPtr make_normalize(const Target& target, ReductionSchedule schedule, double least_norm,
                        bool streaming) {
-  return std::make_shared<NormalizeStep>(kernels, std::move(schedule), least_norm, streaming);
+  return with_float(schedule.lane, [&]<class T>(T) -> StepPtr {
+    return std::make_shared<NormalizeStep<T>>(target, std::move(schedule), least_norm, streaming);
+  });
 }
 
 }  // namespace lanewise

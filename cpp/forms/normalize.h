@@ -6,7 +6,7 @@
 namespace lanewise {
 
 // y = x / max(norm, least_norm). The reduced nest has one loop, and a tile one batch.
-StepPtr make_normalize(const Kernels& kernels, ReductionSchedule schedule, double least_norm,
+StepPtr make_normalize(const Target& target, ReductionSchedule schedule, double least_norm,
                        bool streaming);
 
 }  // namespace lanewise

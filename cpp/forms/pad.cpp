@@ -30,10 +30,17 @@ Source source_at(Border border, Index i, Index n) {
   return {period - phase - (border == Border::kSymmetric), -1, period - phase};
 }
 
+// The kernel that copies elements of this size and prefetches, if the target has such lanes.
+MapKernel copy_kernel(const Target& target, Index size) {
+  const DType lane = with_unsigned(size, []<class T>(T) { return kDType<std::make_signed_t<T>>; });
+  const Kernels* kernels = target.kernels(lane);
+  return kernels ? kernels->map(MapOp::kConvert, lane, lane) : nullptr;
+}
+
 class PadStep : public Step {
  public:
-  PadStep(const Kernels& kernels, PadSchedule schedule)
-      : copy_rows_(kernels.map(MapOp::kConvert, schedule.y.type, schedule.y.type)),
+  PadStep(const Target& target, PadSchedule schedule)
+      : copy_rows_(copy_kernel(target, schedule.y.size())),
         s_(std::move(schedule)),
         has_background_(s_.border == Border::kConstant && !s_.axes.empty() &&
                         s_.axes.back().extent < s_.nest.loop(-1).extent &&
@@ -65,10 +72,11 @@ class PadStep : public Step {
     const auto loops = collapse(std::span(storage).first(box.size()));
     const Byte* values = bytes_of(values_.data());
     const Index size = s_.y.size();
-    if (loops.size() != 1 || loops[0].y_stride != size) return copy_box(values, y, loops, size);
+    if (!copy_rows_ || loops.size() != 1 || loops[0].y_stride != size)
+      return copy_box(values, y, loops, size);
     // One long run is quicker as copies of a ready row, by the kernel that prefetches.
     const Index rows = loops[0].extent / kReadyRow, row = kReadyRow * size;
-    copy_rows_({values, 0, y, row, rows, kReadyRow, 0, 0, {}, false, 0, kLookahead});
+    copy_rows_({values, 0, y, row, rows, kReadyRow, &kNoParameters, {}, false, 0, kLookahead});
     map_run(copy_rows_, values, y + rows * row, loops[0].extent % kReadyRow);
   }
 
@@ -108,8 +116,8 @@ class PadStep : public Step {
 
 }  // namespace
 
-StepPtr make_pad(const Kernels& kernels, PadSchedule schedule) {
-  return std::make_shared<PadStep>(kernels, std::move(schedule));
+StepPtr make_pad(const Target& target, PadSchedule schedule) {
+  return std::make_shared<PadStep>(target, std::move(schedule));
 }
 
 }  // namespace lanewise

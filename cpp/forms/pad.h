@@ -24,6 +24,6 @@ struct PadSchedule {
   std::string value;  // The bytes of kConstant's element.
 };
 
-StepPtr make_pad(const Kernels& kernels, PadSchedule schedule);
+StepPtr make_pad(const Target& target, PadSchedule schedule);
 
 }  // namespace lanewise

@@ -1,6 +1,5 @@
 #include "forms/reduce.h"
 
-#include "forms/transfer.h"
 #include "runtime/dispatch.h"
 
 namespace lanewise {
@@ -18,17 +17,20 @@ Destination destination_of(const Operand& y, Slots slots, const Tile& tile) {
 // A reduction of one block per output, which vector kernels can finish.
 class ShortReduceStep : public Step {
  public:
-  ShortReduceStep(const Kernels& kernels, Reduction reduction, double divisor, bool root)
-      : kernels_(kernels),
-        reduction_(std::move(reduction)),
-        divisor_(static_cast<float>(divisor)),
+  ShortReduceStep(const Target& target, Reduction reduction, bool gives_indices, double divisor,
+                  bool root)
+      : reduction_(std::move(reduction)),
+        kernels_(reduction_.kernels()),
+        writer_(target, gives_indices ? y().type : kernels_.lane, reduction_.schedule().writes,
+                y().type),
+        divisor_(divisor),
         root_(root),
-        index_(kernels.index(reduction_.schedule().y.type)) {}
+        index_(gives_indices ? required(kernels_.index(y().type)) : nullptr) {}
 
   void run(Slots slots) const override {
     const ReductionSchedule& s = reduction_.schedule();
     s.kept.share([&](Index begin, Index end) {
-      const Partials partials(reduction_.tile_capacity());
+      const Partials partials(reduction_.tile_capacity(), s.lane);
       s.kept.for_each(begin, end, [&](const Tile& tile) {
         const Destination to = destination_of(s.y, slots, tile);
         index_ ? write_indices(s.x.in(slots), tile, partials, to)
@@ -38,19 +40,23 @@ class ShortReduceStep : public Step {
   }
 
  private:
+  const Operand& y() const { return reduction_.schedule().y; }
+
   void write_values(const Byte* x, const Tile& tile, const Partials& partials,
                     const Destination& to) const {
-    const bool direct = to.type == DType::kFloat32 && to.dense();
-    float* results = direct ? reinterpret_cast<float*>(to.data) : partials.first();
+    const bool direct = writer_.copies() && to.dense();
+    Byte* results = direct ? to.data : partials.first();
     reduction_.fold_short(x, tile, partials, results);
-    const auto apply = [&](MapOp op, float parameter) {
-      map_run(kernels_.map(op, DType::kFloat32, DType::kFloat32), results, results, to.count(),
-              parameter);
+    const DType lane = kernels_.lane;
+    const auto apply = [&](MapOp op, double parameter) {
+      map_run(kernels_.map(op, lane, lane), results, results, to.count(), parameter);
     };
     if (divisor_ != 1) apply(MapOp::kDivide, divisor_);
     if (root_) apply(MapOp::kSqrt, 0);
-    reduction_.rescue_variances(x, tile, results, divisor_, root_);
-    if (!direct) write_floats(kernels_, results, to);
+    with_float(lane, [&]<class T>(T) {
+      reduction_.rescue_variances<T>(x, tile, results, divisor_, root_);
+    });
+    if (!direct) writer_.write(results, to);
   }
 
   void write_indices(const Byte* x, const Tile& tile, const Partials& partials,
@@ -62,18 +68,24 @@ class ShortReduceStep : public Step {
     if (!to.dense()) write_tile(indices, to);
   }
 
-  const Kernels& kernels_;
   Reduction reduction_;
-  float divisor_;
+  const Kernels& kernels_;
+  MapChain writer_;
+  double divisor_;
   bool root_;
   IndexKernel index_;  // Null unless the result is an index.
 };
 
 template <class Total>
 class LongReduceStep : public Step {
+  using Value = decltype(Total{}.value());
+
  public:
-  LongReduceStep(const Kernels& kernels, Reduction reduction, double divisor, bool root)
-      : kernels_(kernels), reduction_(std::move(reduction)), divisor_(divisor), root_(root) {}
+  LongReduceStep(const Target& target, Reduction reduction, double divisor, bool root)
+      : reduction_(std::move(reduction)),
+        writer_(target, kDType<Value>, reduction_.schedule().writes, reduction_.schedule().y.type),
+        divisor_(divisor),
+        root_(root) {}
 
   void run(Slots slots) const override {
     const ReductionSchedule& s = reduction_.schedule();
@@ -86,51 +98,49 @@ class LongReduceStep : public Step {
  private:
   void write(const Byte* x, const Tile& tile, const Total* totals, const Destination& to) const {
     const Index count = to.count();
-    const Scratch results(count * kSize<std::int64_t>);
-    if constexpr (requires { totals->index; }) {
-      for (Index i = 0; i < count; ++i) {
-        if (to.type == DType::kInt64) {
-          results.as<std::int64_t>()[i] = totals[i].index;
-        } else {
-          results.as<std::int32_t>()[i] = static_cast<std::int32_t>(totals[i].index);
-        }
-      }
-      write_tile(results.data(), to);
-    } else {
-      for (Index i = 0; i < count; ++i) {
-        const double value = totals[i].value() / divisor_;
-        results.as<float>()[i] = static_cast<float>(root_ ? std::sqrt(value) : value);
-      }
-      reduction_.rescue_variances(x, tile, results.as<float>(), divisor_, root_);
-      write_floats(kernels_, results.as<float>(), to);
+    const Scratch scratch(count * kSize<Value>);
+    Value* results = scratch.as<Value>();
+    for (Index i = 0; i < count; ++i) results[i] = totals[i].value();
+    if constexpr (std::is_floating_point_v<Value>) {
+      for (Index i = 0; divisor_ != 1 && i < count; ++i) results[i] /= divisor_;
+      for (Index i = 0; root_ && i < count; ++i) results[i] = std::sqrt(results[i]);
+      reduction_.rescue_variances<Value>(x, tile, scratch.data(), divisor_, root_);
     }
+    writer_.write(results, to);
   }
 
-  const Kernels& kernels_;
   Reduction reduction_;
+  MapChain writer_;
   double divisor_;
   bool root_;
 };
 
 }  // namespace
 
-StepPtr make_reduce(const Kernels& kernels, Fold fold, ReductionSchedule schedule, double divisor,
+StepPtr make_reduce(const Target& target, Fold fold, ReductionSchedule schedule, double divisor,
                     bool root) {
-  Reduction reduction(kernels, fold, std::move(schedule));
-  const auto make = [&]<class S>(std::type_identity<S>) -> StepPtr {
-    return std::make_shared<S>(kernels, std::move(reduction), divisor, root);
+  const bool floats = is_float(schedule.lane);
+  const bool wraps = !floats && !is_float(schedule.y.type) && schedule.writes.empty();
+  const bool gives_indices = fold == Fold::kArgMin || fold == Fold::kArgMax;
+  Reduction reduction(target, fold, std::move(schedule));
+  if (reduction.is_short()) {
+    return std::make_shared<ShortReduceStep>(target, std::move(reduction), gives_indices, divisor,
+                                             root);
+  }
+  const auto make = [&]<class Total>(Total) -> StepPtr {
+    return std::make_shared<LongReduceStep<Total>>(target, std::move(reduction), divisor, root);
   };
-  const auto make_long = [&]<class Total>(Total) {
-    return make(std::type_identity<LongReduceStep<Total>>{});
+  const auto make_extreme = [&]<class T>(T) {
+    if (fold == Fold::kMin) return make(ExtremeTotal<T, false>{});
+    if (fold == Fold::kMax) return make(ExtremeTotal<T, true>{});
+    return fold == Fold::kArgMin ? make(ArgTotal<T, false>{}) : make(ArgTotal<T, true>{});
   };
-  if (reduction.is_short()) return make(std::type_identity<ShortReduceStep>{});
-  if (fold == Fold::kDeviations) return make_long(VarianceTotal{});
-  if (fold == Fold::kProduct) return make_long(ProductTotal{});
-  if (fold == Fold::kMin) return make_long(ExtremeTotal<false>{});
-  if (fold == Fold::kMax) return make_long(ExtremeTotal<true>{});
-  if (fold == Fold::kArgMin) return make_long(ArgTotal<false>{});
-  if (fold == Fold::kArgMax) return make_long(ArgTotal<true>{});
-  return make_long(SumTotal{});
+  if (fold == Fold::kDeviations) return make(VarianceTotal{});
+  if (fold == Fold::kProduct) return floats ? make(ProductTotal{}) : make(WrappedProductTotal{});
+  if (fold == Fold::kSum || fold == Fold::kSumSquares) {
+    return wraps ? make(SumTotal<std::uint64_t>{}) : make(SumTotal<double>{});
+  }
+  return floats ? make_extreme(double{}) : make_extreme(std::int64_t{});
 }
 
 }  // namespace lanewise

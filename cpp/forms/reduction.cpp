@@ -3,7 +3,6 @@
 #include <cfenv>
 #include <cstring>
 
-#include "forms/transfer.h"
 #include "runtime/dispatch.h"
 
 namespace lanewise {
@@ -19,16 +18,23 @@ bool leaves_range(FoldKernel kernel, const FoldTile& block) {
 
 }  // namespace
 
-Reduction::Reduction(const Kernels& kernels, Fold fold, ReductionSchedule schedule)
-    : kernels_(kernels),
+Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule)
+    : kernels_(kernels_of(target, schedule.lane)),
       fold_(fold),
       s_(std::move(schedule)),
+      stored_(s_.reads.empty() && kernels_.fold(fold, s_.direction, s_.x.type) ? s_.x.type
+                                                                               : s_.lane),
+      reader_(target, s_.x.type, s_.reads, stored_),
       kernel_(required(
-          kernels.fold(compensates() ? Fold::kCompensatedProduct : fold, s_.direction, s_.x.type))),
-      divide_(kernels.map(MapOp::kDivide, DType::kFloat32, DType::kFloat32)) {
-  if (fold == Fold::kDeviations) companion_ = kernels.fold(Fold::kSum, s_.direction, s_.x.type);
-  if (fold == Fold::kProduct)
-    companion_ = kernels.fold(Fold::kScaledProduct, s_.direction, s_.x.type);
+          kernels_.fold(compensates() ? Fold::kCompensatedProduct : fold, s_.direction, stored_))),
+      divide_(kernels_.map(MapOp::kDivide, s_.lane, s_.lane)) {
+  if (is_float(s_.lane)) {
+    if (fold == Fold::kDeviations) companion_ = kernels_.fold(Fold::kSum, s_.direction, stored_);
+    if (fold == Fold::kProduct)
+      companion_ = kernels_.fold(Fold::kScaledProduct, s_.direction, stored_);
+    if (fold == Fold::kDeviations || fold == Fold::kSumSquares)
+      doubles_.emplace(target, s_.x.type, s_.reads, DType::kFloat64);
+  }
   const bool along = s_.direction == Direction::kAlong;
   const Loop& run = (along ? s_.reduced : s_.kept).loop(-1);
   run_stride_ = run.extent == 1 ? s_.x.size() : run.stride[kX];
@@ -60,22 +66,26 @@ Index Reduction::distance_to_next(const FoldTile& block) const {
 }
 
 bool Reduction::fold(FoldTile block, const Partials& partials) const {
-  const Index size = s_.x.size(), count = block.batches * block.outputs;
-  const bool gathers = run_stride_ != size;
+  const Index size = size_of(stored_), count = block.batches * block.outputs;
+  const bool is_dense = run_stride_ == s_.x.size(), gathers = !is_dense || !reader_.copies();
   const Scratch gathered(gathers ? count * block.length * size : 0);
   if (gathers) {
     const bool along = s_.direction == Direction::kAlong;
     const Index run = along ? block.length : block.outputs;
     const Index rows = along ? block.outputs : block.length;
-    copy_box(block.x, gathered.data(),
-             {{block.batches, block.batch_stride, rows * run * size},
-              {rows, block.stride, run * size},
-              {run, run_stride_, size}},
-             size);
+    StridedLoop loops[] = {{block.batches, block.batch_stride, rows * run * size},
+                           {rows, block.stride, run * size},
+                           {run, run_stride_, size}};
+    reader_.run(block.x, gathered.data(), loops);
+    // While the kernel reads scratch, it is free to fetch the next block of the input.
+    const auto next = reinterpret_cast<std::intptr_t>(block.x) + distance_to_next(block);
+    block.reread = true;
+    block.ahead = is_dense ? next - reinterpret_cast<std::intptr_t>(gathered.data()) : 0;
     block.x = gathered.data();
     block.batch_stride = rows * run * size;
     block.stride = run * size;
   }
+  if (!companion_) return kernel_(block), false;
   if (fold_ == Fold::kProduct) {
     // Lanes multiply in an order of their own, and one may leave the range of floats although the
     // whole product would not. That is rare, so the careful fold runs only then.
@@ -84,37 +94,37 @@ bool Reduction::fold(FoldTile block, const Partials& partials) const {
     companion_(block);
     return true;
   }
-  if (fold_ == Fold::kDeviations) {
-    // Deviations from the block's own mean stay accurate however large that is. The block is
-    // still in the cache for its second reading.
-    FoldTile sums = block;
-    sums.results = partials.pivots();
-    companion_(sums);
-    map_run(divide_, sums.results, sums.results, count, static_cast<float>(block.length));
-    if (!gathers) {
-      block.reread = true;
-      block.ahead = distance_to_next(block);
-    }
+  // Deviations from the block's own mean stay accurate however large that is. The block is
+  // still in the cache for its second reading.
+  FoldTile sums = block;
+  sums.results = partials.pivots();
+  companion_(sums);
+  map_run(divide_, sums.results, sums.results, count, static_cast<double>(block.length));
+  if (!gathers) {
+    block.reread = true;
+    block.ahead = distance_to_next(block);
   }
   kernel_(block);
   return false;
 }
 
-void Reduction::rescue_variances(const Byte* x, const Tile& tile, float* results, double divisor,
+template <class T>
+void Reduction::rescue_variances(const Byte* x, const Tile& tile, Byte* results, double divisor,
                                  bool root) const {
-  if (fold_ != Fold::kDeviations) return;
+  if (fold_ != Fold::kDeviations || !doubles_) return;
   const Index count = outputs_in(tile);
   const auto is_lost = [&](Index i) {
-    float result;
-    std::memcpy(&result, bytes_of(results + i), sizeof result);
-    return !(result <= std::numeric_limits<float>::max());
+    T result;
+    std::memcpy(&result, results + i * kSize<T>, sizeof result);
+    return !(result <= std::numeric_limits<T>::max());
   };
   int any = 0;
   for (Index i = 0; i < count; ++i) any |= is_lost(i);
   if (!any) return;
 
+  // The squares of doubles need more room than a double has.
+  const double unit = s_.lane == DType::kFloat64 ? 0x1p600 : 1;
   const Scratch scratch(s_.reduced.loop(-1).tile * kSize<double>);
-  double* values = scratch.as<double>();
   for (Index i = 0; i < count; ++i) {
     if (!is_lost(i)) continue;
     const Byte* first = x + tile.offset(kX) + i / tile.size(-1) * tile.stride(-2, kX) +
@@ -122,41 +132,43 @@ void Reduction::rescue_variances(const Byte* x, const Tile& tile, float* results
     VarianceTotal total;
     s_.reduced.for_each([&](const Tile& block) {
       if (std::isnan(total.squares)) return;  // The data has a NaN or an infinity of its own.
-      read_doubles(kernels_, s_.x.type, first + block.offset(kX), block.stride(-1, kX),
-                   block.size(-1), values);
-      total.merge(VarianceTotal::exactly({values, static_cast<std::size_t>(block.size(-1))}));
+      const std::span values(scratch.as<double>(), block.size(-1));
+      read_doubles(first + block.offset(kX), block.stride(-1, kX), block.size(-1), values.data());
+      for (double& value : values) value *= 1 / unit;
+      total.merge(VarianceTotal::exactly(values));
     });
     const double variance = total.value() / divisor;
-    const auto result = static_cast<float>(root ? std::sqrt(variance) : variance);
-    std::memcpy(bytes_of(results + i), &result, sizeof result);
+    const auto result = static_cast<T>((root ? std::sqrt(variance) : variance * unit) * unit);
+    std::memcpy(results + i * kSize<T>, &result, sizeof result);
   }
 }
 
+template void Reduction::rescue_variances<float>(const Byte*, const Tile&, Byte*, double,
+                                                 bool) const;
+template void Reduction::rescue_variances<double>(const Byte*, const Tile&, Byte*, double,
+                                                  bool) const;
+
 void Reduction::fold_short(const Byte* x, const Tile& tile, const Partials& partials,
-                           float* results) const {
-  const auto deliver = [&](const float* values) {
-    std::memmove(bytes_of(results), values, outputs_in(tile) * kSize<float>);
-  };
+                           Byte* results) const {
   FoldTile block = block_of(x, tile, s_.reduced.loop(-1).extent, partials);
-  if (fold_ == Fold::kDeviations) {
-    fold(block, partials);
-    float* squares = partials.second();
-    const float* deviations = partials.first();
-    const auto length = static_cast<float>(block.length);
-    for (Index i = 0, count = outputs_in(tile); i < count; ++i) {
-      const float about_mean = squares[i] - deviations[i] * (deviations[i] / length);
-      squares[i] = about_mean < 0 ? 0 : about_mean;
+  if (fold_ != Fold::kDeviations) block.results = results;
+  if (!fold(block, partials) && fold_ != Fold::kDeviations) return;
+  with_float(s_.lane, [&]<class T>(T) {
+    T *first = reinterpret_cast<T*>(partials.first()), *second = first + partials.spacing();
+    const Index count = outputs_in(tile);
+    if (fold_ == Fold::kDeviations) {
+      const auto length = static_cast<T>(block.length);
+      for (Index i = 0; i < count; ++i) {
+        const T about_mean = second[i] - first[i] * (first[i] / length);
+        first[i] = about_mean < 0 ? 0 : about_mean;
+      }
+    } else {
+      for (Index i = 0; i < count; ++i) {
+        first[i] = static_cast<T>(ProductTotal::of(Partial<T>{first[i], second[i], 0}, {}).value());
+      }
     }
-    return deliver(squares);
-  }
-  block.results = results;
-  if (!fold(block, partials)) return;
-  float* products = partials.first();
-  for (Index i = 0; i < outputs_in(tile); ++i) {
-    const Partial scaled{products[i], partials.second()[i], 0};
-    products[i] = static_cast<float>(ProductTotal::of(scaled, {}).value());
-  }
-  deliver(products);
+    std::memmove(results, first, count * kSize<T>);
+  });
 }
 
 }  // namespace lanewise

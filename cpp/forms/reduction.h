@@ -8,9 +8,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "forms/chain.h"
 #include "forms/totals.h"
-#include "kernels/table.h"
 #include "runtime/nest.h"
 #include "runtime/program.h"
 
@@ -18,6 +19,8 @@ namespace lanewise {
 
 struct ReductionSchedule {
   Operand x, y;
+  DType lane;
+  Stages reads, writes;  // What elements pass through on their way to the lanes, and results to y.
   Direction direction;
   Nest kept;     // Its last two loops are a tile's batches and outputs.
   Nest reduced;  // Its last loop is cut into blocks. kExtra walks the logical index.
@@ -29,38 +32,51 @@ struct ReductionSchedule {
 // Scratch for a tile's fold results.
 class Partials {
  public:
-  explicit Partials(Index capacity)
-      : spacing_(round_up(capacity, kFloatsPerLine)), scratch_(3 * spacing_ * kSize<float>) {}
+  Partials(Index capacity, DType lane)
+      : size_(size_of(lane)),
+        bytes_(round_up(capacity * size_, kCacheLine)),
+        scratch_(3 * bytes_) {}
 
-  Index spacing() const { return spacing_; }
-  float* first() const { return scratch_.as<float>(); }
-  float* second() const { return first() + spacing_; }
-  float* pivots() const { return second() + spacing_; }
+  Index spacing() const { return bytes_ / size_; }
+  Byte* first() const { return scratch_.data(); }
+  Byte* second() const { return first() + bytes_; }
+  Byte* pivots() const { return second() + bytes_; }
 
  private:
-  Index spacing_;
+  Index size_, bytes_;
   Scratch scratch_;
 };
 
 class Reduction {
  public:
-  Reduction(const Kernels& kernels, Fold fold, ReductionSchedule schedule);
+  Reduction(const Target& target, Fold fold, ReductionSchedule schedule);
 
   const ReductionSchedule& schedule() const { return s_; }
+  const Kernels& kernels() const { return kernels_; }
   Index tile_capacity() const { return s_.kept.loop(-2).tile * s_.kept.loop(-1).tile; }
   static Index outputs_in(const Tile& tile) { return tile.size(-2) * tile.size(-1); }
 
-  // Whether one block holds all of an output's values, so that no totals are needed.
-  bool is_short() const { return s_.reduced.tiles() == 1 && s_.replicas == 1; }
+  // Whether one block holds all of an output's values, and its lanes the result, so that no totals
+  // are needed.
+  bool is_short() const {
+    return s_.reduced.tiles() == 1 && s_.replicas == 1 &&
+           (fold_ != Fold::kDeviations || is_float(s_.lane));
+  }
 
   // Folds a tile of a short reduction. Its values go to `results`, which may be unaligned. An
   // arg-reduction's must be partials.first(), for its positions to reach partials.second().
-  void fold_short(const Byte* x, const Tile& tile, const Partials& partials, float* results) const;
+  void fold_short(const Byte* x, const Tile& tile, const Partials& partials, Byte* results) const;
 
   // Redoes, in double precision, each variance of a tile that is not finite: squares overflow long
   // before their data or a standard deviation does. `results` are those after `divisor` and `root`.
-  void rescue_variances(const Byte* x, const Tile& tile, float* results, double divisor,
+  template <class T>
+  void rescue_variances(const Byte* x, const Tile& tile, Byte* results, double divisor,
                         bool root) const;
+
+  // Reads the values of a strided run, for such a rescue.
+  void read_doubles(const Byte* x, Index stride, Index count, double* values) const {
+    doubles_->read(x, stride, count, values);
+  }
 
   // Calls deliver(tile, totals) for every tile of outputs: from several threads, unless the
   // reduction has segments and `deliver` wants the pool for itself.
@@ -71,7 +87,7 @@ class Reduction {
                                           : 0);
     // Segments are the outer loop, so that a thread's tasks lie together in memory.
     parallel_for(s_.kept.tiles() * segments, s_.kept.grain(), [&](Index begin, Index end) {
-      const Partials partials(capacity * s_.replicas);
+      const Partials partials(capacity * s_.replicas, s_.lane);
       const Scratch scratch(capacity * s_.replicas * kSize<Total>);
       Total* totals = scratch.as<Total>();
       Tile tile = s_.kept.tile(begin);
@@ -105,7 +121,7 @@ class Reduction {
   Index distance_to_next(const FoldTile& block) const;
   // One block of a product drifts by less than 1e-4, and no float16 is near enough to one to drift.
   bool compensates() const {
-    return fold_ == Fold::kProduct && !is_short() && s_.x.type == DType::kFloat32;
+    return fold_ == Fold::kProduct && !is_short() && stored_ == DType::kFloat32;
   }
   // Says whether the results are those of kScaledProduct, standing in for kProduct.
   bool fold(FoldTile block, const Partials& partials) const;
@@ -113,16 +129,23 @@ class Reduction {
   template <class Total>
   void join(const FoldTile& values, Block block, const Partials& partials, Total* totals) const {
     const Index count = values.batches * values.outputs;
-    const bool is_scaled = fold(values, partials);
-    if (fold_ == Fold::kProduct) {  // As ProductTotal wants them: an exponent, and then an error.
-      std::fill_n(partials.pivots(), count, 0.f);
-      if (!is_scaled && compensates()) std::copy_n(partials.second(), count, partials.pivots());
-      if (!is_scaled) std::fill_n(partials.second(), count, 0.f);
+    [[maybe_unused]] const bool is_scaled = fold(values, partials);
+    if constexpr (std::is_same_v<Total,
+                                 ProductTotal>) {  // It wants an exponent, and then an error.
+      const Index bytes = count * size_of(s_.lane);
+      std::fill_n(partials.pivots(), bytes, Byte{});
+      if (!is_scaled && compensates()) std::copy_n(partials.second(), bytes, partials.pivots());
+      if (!is_scaled) std::fill_n(partials.second(), bytes, Byte{});
     }
-    const float *first = partials.first(), *second = partials.second(), *pivots = partials.pivots();
-    for (Index i = 0; i < count; ++i) {
-      totals[i].merge(Total::of({first[i], second[i], pivots[i]}, block));
-    }
+    with_lane(s_.lane, [&]<class Lane>(Lane) {
+      if constexpr (requires { Total::of(Partial<Lane>{}, block); }) {
+        const auto* first = reinterpret_cast<const Lane*>(partials.first());
+        const Lane *second = first + partials.spacing(), *pivots = second + partials.spacing();
+        for (Index i = 0; i < count; ++i) {
+          totals[i].merge(Total::of(Partial<Lane>{first[i], second[i], pivots[i]}, block));
+        }
+      }
+    });
   }
 
   template <class Total>
@@ -157,6 +180,9 @@ class Reduction {
   const Kernels& kernels_;
   Fold fold_;
   ReductionSchedule s_;
+  DType stored_;
+  MapChain reader_;  // To the type that the kernels read.
+  std::optional<MapChain> doubles_;
   FoldKernel kernel_;
   FoldKernel companion_ = nullptr;  // Sums for kDeviations; kScaledProduct for kProduct.
   MapKernel divide_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "forms/transfer.h"
+#include "forms/chain.h"
 
 namespace lanewise {
 namespace {
@@ -12,40 +12,49 @@ constexpr Index kChunk = 128;  // Channels at a time.
 
 class StatisticsStep : public Step {
  public:
-  StatisticsStep(const Kernels& kernels, Statistics statistics, Operand y, Index channels,
+  StatisticsStep(const Target& target, Statistics statistics, Operand y, Index channels,
                  double epsilon)
-      : kernels_(kernels), statistics_(statistics), y_(y), channels_(channels), epsilon_(epsilon) {}
+      : statistics_(statistics), y_(y), channels_(channels), epsilon_(epsilon) {
+    for (const auto& vector : statistics) {
+      readers_.emplace_back(target, vector ? vector->operand.type : DType::kFloat64, Stages{},
+                            DType::kFloat64);
+    }
+  }
 
   void run(Slots slots) const override {
+    with_float(y_.type, [&]<class T>(T) { fill(slots, reinterpret_cast<T*>(y_.in(slots))); });
+  }
+
+ private:
+  template <class T>
+  void fill(Slots slots, T* table) const {
     for (Index start = 0; start < channels_; start += kChunk) {
       const Index count = std::min(kChunk, channels_ - start);
-      const auto read = [&](const std::optional<StridedVector>& v, double absent, double* values) {
+      const auto read = [&](int i, double absent, double* values) {
+        const std::optional<StridedVector>& v = statistics_[i];
         if (!v) return void(std::fill_n(values, count, absent));
-        read_doubles(kernels_, v->operand.type, v->operand.in(slots) + start * v->stride, v->stride,
-                     count, values);
+        readers_[i].read(v->operand.in(slots) + start * v->stride, v->stride, count, values);
       };
       double mean[kChunk], variance[kChunk], gamma[kChunk], beta[kChunk];
-      read(statistics_[0], 0, mean);
-      read(statistics_[1], 1, variance);
-      read(statistics_[2], 1, gamma);
-      read(statistics_[3], 0, beta);
+      read(0, 0, mean);
+      read(1, 1, variance);
+      read(2, 1, gamma);
+      read(3, 0, beta);
 
-      float* means = reinterpret_cast<float*>(y_.in(slots)) + start;
-      float *scales = means + channels_, *offsets = scales + channels_;
+      T *means = table + start, *scales = means + channels_, *offsets = scales + channels_;
       for (Index i = 0; i < count; ++i) gamma[i] /= std::sqrt(variance[i] + epsilon_);
       for (Index i = 0; i < count; ++i) {
-        means[i] = static_cast<float>(mean[i]);
-        scales[i] = static_cast<float>(gamma[i]);
+        means[i] = static_cast<T>(mean[i]);
+        scales[i] = static_cast<T>(gamma[i]);
         // What rounding took from a float64 mean goes into the offset.
         if (means[i] != mean[i]) beta[i] += (means[i] - mean[i]) * gamma[i];
-        offsets[i] = static_cast<float>(beta[i]);
+        offsets[i] = static_cast<T>(beta[i]);
       }
     }
   }
 
- private:
-  const Kernels& kernels_;
   Statistics statistics_;
+  std::vector<MapChain> readers_;
   Operand y_;
   Index channels_;
   double epsilon_;
@@ -53,9 +62,9 @@ class StatisticsStep : public Step {
 
 }  // namespace
 
-StepPtr make_statistics(const Kernels& kernels, Statistics statistics, Operand y, Index channels,
+StepPtr make_statistics(const Target& target, Statistics statistics, Operand y, Index channels,
                         double epsilon) {
-  return std::make_shared<StatisticsStep>(kernels, statistics, y, channels, epsilon);
+  return std::make_shared<StatisticsStep>(target, statistics, y, channels, epsilon);
 }
 
 }  // namespace lanewise

@@ -17,7 +17,7 @@ struct StridedVector {
 // Mean, variance, gamma and beta. The last two may be absent.
 using Statistics = std::array<std::optional<StridedVector>, 4>;
 
-StepPtr make_statistics(const Kernels& kernels, Statistics statistics, Operand y, Index channels,
+StepPtr make_statistics(const Target& target, Statistics statistics, Operand y, Index channels,
                         double epsilon);
 
 }  // namespace lanewise

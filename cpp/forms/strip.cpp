@@ -1,5 +1,7 @@
 #include "forms/strip.h"
 
+#include "runtime/dispatch.h"
+
 namespace lanewise {
 namespace {
 
@@ -28,7 +30,8 @@ class StripStep : public Step {
                  .index_row = rows.stride[kExtra],
                  .index_size = s_.indices ? s_.indices->size() : 0,
                  .rows = axis_of(height),
-                 .columns = axis_of(width)};
+                 .columns = axis_of(width),
+                 .zero_point = s_.zero_point};
     StripTile& t = constant_;
     t.x_ahead = ahead(t.x_plane, t.x_row * height.step, s_.x.size() * width.step);
     t.y_ahead = ahead(t.y_plane, t.y_row, s_.y.size());
@@ -72,11 +75,12 @@ class StripStep : public Step {
 
 }  // namespace
 
-StepPtr make_strips(const Kernels& kernels, StripSchedule schedule) {
+StepPtr make_strips(const Target& target, StripSchedule schedule) {
   const WindowAxis& width = schedule.axes[1];
   const Fold fold = schedule.indices ? Fold::kArgMax : schedule.fold;
   const StripKernel kernel =
-      kernels.strip(fold, schedule.x.type, width.size, width.step, width.extent);
+      kernels_of(target, schedule.lane)
+          .strip(fold, schedule.x.type, width.size, width.step, width.extent);
   return kernel ? std::make_shared<StripStep>(kernel, std::move(schedule)) : nullptr;
 }
 

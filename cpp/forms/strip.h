@@ -19,10 +19,12 @@ struct StripSchedule {
   Nest nest;
   std::array<WindowAxis, 2> axes;
   Fold fold;
+  DType lane;
+  Index zero_point;  // Of integers that are averaged.
   bool exclude_padding;
 };
 
-// Null if there is no kernel for the window.
-StepPtr make_strips(const Kernels& kernels, StripSchedule schedule);
+// Null if there is no kernel for the window and type. `y` has x's type.
+StepPtr make_strips(const Target& target, StripSchedule schedule);
 
 }  // namespace lanewise

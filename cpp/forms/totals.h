@@ -1,6 +1,6 @@
 // The wide totals that a long reduction's blocks join. Each has:
 //
-//   of(partial, block)  the total of one output over one block
+//   of(partial, block)  the total of one output over one block, for the lanes that it takes
 //   merge(other)        takes in another total; the default value changes nothing
 //   value()             the result, before any division or root
 #pragma once
@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <limits>
-#include <numeric>
 #include <span>
 
 #include "common/types.h"
@@ -17,10 +17,18 @@
 namespace lanewise {
 
 // What a fold kernel gave for one output. A product has its rounding error in `pivot`.
+template <class Lane>
 struct Partial {
-  float first, second, pivot;
+  Lane first, second, pivot;
 
-  std::int32_t integer() const { return std::bit_cast<std::int32_t>(second); }
+  Index integer() const {
+    if constexpr (std::is_integral_v<Lane>) {
+      return second;
+    } else {
+      return std::bit_cast<std::conditional_t<sizeof(Lane) == 4, std::int32_t, std::int64_t>>(
+          second);
+    }
+  }
 };
 
 // Its values, and the logical indices that they have in the whole reduction.
@@ -28,85 +36,135 @@ struct Block {
   Index length, first_index, index_step;
 };
 
-struct SumTotal {
-  double sum = 0;
+// A float total takes any lanes, since a block of integers is summed exactly.
+template <class Lane, class Total>
+concept Joins = std::floating_point<Total> || std::integral<Lane>;
+template <class Lane, class Total>
+concept Compares = std::floating_point<Total> == std::floating_point<Lane>;
 
-  static SumTotal of(Partial p, Block) { return {p.first}; }
+// T is double, or uint64 to wrap.
+template <class T>
+struct SumTotal {
+  T sum = 0;
+
+  template <Joins<T> Lane>
+  static SumTotal of(Partial<Lane> p, Block) {
+    return {static_cast<T>(p.first)};
+  }
   void merge(SumTotal other) { sum += other.sum; }
-  double value() const { return sum; }
+  T value() const { return sum; }
+};
+
+struct WrappedProductTotal {
+  std::uint64_t product = 1;
+
+  static WrappedProductTotal of(Partial<std::int64_t> p, Block) {
+    return {static_cast<std::uint64_t>(p.first)};
+  }
+  void merge(WrappedProductTotal other) { product *= other.product; }
+  std::uint64_t value() const { return product; }
 };
 
 struct ProductTotal {
   double fraction = 1;
   Index exponent = 0;
 
-  static ProductTotal of(Partial p, Block) {
+  static ProductTotal of(Partial<float> p, Block) {
     return {std::isnormal(p.first) ? double{p.first} + p.pivot : p.first, p.integer()};
+  }
+  static ProductTotal of(Partial<double> p, Block) {
+    ProductTotal total;
+    total.merge({p.first, p.integer()});
+    return total;
   }
   void merge(ProductTotal other) {
     fraction *= other.fraction;
     exponent += other.exponent;
     const double size = std::abs(fraction);
-    if ((size > 0x1p256 || size < 0x1p-256) && std::isnormal(size)) {
+    if ((size > 0x1p256 || size < 0x1p-256) && std::isfinite(size)) {
       int shift;
       fraction = std::frexp(fraction, &shift);
       exponent += shift;
     }
   }
   double value() const {
-    constexpr Index kBeyondAnyFloat = 512;  // Even against the largest fraction.
-    const Index biased = 1023 + std::clamp(exponent, -kBeyondAnyFloat, kBeyondAnyFloat);
-    return fraction * std::bit_cast<double>(static_cast<std::uint64_t>(biased) << 52);
+    constexpr Index kBeyondAnyDouble = 4096;  // Even against the largest fraction.
+    return exponent == 0
+               ? fraction
+               : std::ldexp(fraction, static_cast<int>(std::clamp(exponent, -kBeyondAnyDouble,
+                                                                  kBeyondAnyDouble)));
   }
 };
 
-template <bool kMax>
+// T is double or int64.
+template <class T, bool kMax>
 struct ExtremeTotal {
-  float extreme = (kMax ? -1 : 1) * std::numeric_limits<float>::infinity();
+  using Limits = std::numeric_limits<T>;
+  T extreme = Limits::has_infinity ? (kMax ? -1 : 1) * Limits::infinity()
+              : kMax               ? Limits::min()
+                                   : Limits::max();
 
-  static ExtremeTotal of(Partial p, Block) { return {p.first}; }
+  template <Compares<T> Lane>
+  static ExtremeTotal of(Partial<Lane> p, Block) {
+    return {p.first};
+  }
   bool holds_against(ExtremeTotal other) const {
     return (kMax ? extreme >= other.extreme : extreme <= other.extreme) | std::isnan(extreme);
   }
   void merge(ExtremeTotal other) { extreme = holds_against(other) ? extreme : other.extreme; }
-  double value() const { return extreme; }
+  T value() const { return extreme; }
 };
 
-template <bool kMax>
+template <class T, bool kMax>
 struct ArgTotal {
   // Later than any real index, with room for an offset to be added.
   static constexpr Index kNowhere = std::numeric_limits<Index>::max() / 2;
-  ExtremeTotal<kMax> best;
+  ExtremeTotal<T, kMax> best;
   Index index = kNowhere;
 
-  static ArgTotal of(Partial p, Block b) {
+  template <Compares<T> Lane>
+  static ArgTotal of(Partial<Lane> p, Block b) {
     return {{p.first}, b.first_index + p.integer() * b.index_step};
   }
   void merge(ArgTotal other) {
     if (!other.best.holds_against(best)) return;
     if (!best.holds_against(other.best) || other.index < index) *this = other;
   }
+  std::int64_t value() const { return index; }
 };
 
-// The count, mean and sum of squared deviations, merged by the rule of Chan, Golub and LeVeque.
+// The count, mean and sum of squared deviations, merged by the rule of Chan, Golub and LeVeque. The
+// mean is `pivot` plus `shift`, since one double would round away what the merging needs.
 struct VarianceTotal {
-  double count = 0, mean = 0, squares = 0;
+  double count = 0, pivot = 0, shift = 0, squares = 0;
 
-  static VarianceTotal of(Partial p, Block b) {
+  template <std::floating_point Lane>
+  static VarianceTotal of(Partial<Lane> p, Block b) {
     const double count = static_cast<double>(b.length), shift = p.first / count;
-    return {count, p.pivot + shift, p.second - shift * p.first};
+    return {count, p.pivot, shift, p.second - shift * p.first};
+  }
+  // Of bytes, about zero. The products are exact.
+  static VarianceTotal of(Partial<std::int32_t> p, Block b) {
+    const double count = static_cast<double>(b.length), sum = p.first, share = 1 / count;
+    return {count, 0, sum / count, (count * p.second - sum * sum) * share};
   }
   static VarianceTotal exactly(std::span<const double> values) {
-    VarianceTotal total{static_cast<double>(values.size())};
-    total.mean = std::accumulate(values.begin(), values.end(), 0.0) / total.count;
-    for (const double value : values) total.squares += (value - total.mean) * (value - total.mean);
+    VarianceTotal total{static_cast<double>(values.size()), values[0]};
+    for (const double value : values) total.shift += value - total.pivot;
+    total.shift /= total.count;
+    for (const double value : values) {
+      const double deviation = (value - total.pivot) - total.shift;
+      total.squares += deviation * deviation;
+    }
     return total;
   }
   void merge(VarianceTotal other) {
     if (other.count == 0) return;
-    const double share = other.count / (count + other.count), gap = other.mean - mean;
+    if (count == 0) return void(*this = other);
+    const double share = other.count / (count + other.count);
+    const double gap = (other.pivot - pivot) + (other.shift - shift);
     squares += other.squares + gap * gap * count * share;
-    mean += gap * share;
+    shift += gap * share;
     count += other.count;
   }
   double value() const { return squares < 0 ? 0 : squares; }

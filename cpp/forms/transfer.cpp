@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/dtype.h"
 #include "runtime/nest.h"
-#include "runtime/program.h"
-#include "runtime/scratch.h"
 
 namespace lanewise {
 namespace {
@@ -48,8 +47,7 @@ void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
                rows.y_stride,
                rows.extent,
                columns.extent,
-               0,
-               0,
+               &kNoParameters,
                {},
                false,
                kLookahead,
@@ -86,11 +84,6 @@ void copy_loops(const Byte* x, Byte* y, std::span<const StridedLoop> loops, MapK
     copy_loops<T>(x + i * loops[0].x_stride, y + i * loops[0].y_stride, loops.subspan(1),
                   copy_rows);
   }
-}
-
-template <class T>
-void widen(const Byte* x, Index stride, Index count, double* values) {
-  for (Index i = 0; i < count; ++i) values[i] = static_cast<double>(read<T>(x + i * stride));
 }
 
 }  // namespace
@@ -147,35 +140,6 @@ void write_tile(const void* tile, const Destination& to) {
     loops[i] = {to.axes[i].extent, stride, to.axes[i].stride};
   }
   copy_box(static_cast<const Byte*>(tile), to.data, loops, size_of(to.type));
-}
-
-void write_floats(const Kernels& kernels, const float* tile, const Destination& to) {
-  if (to.type == DType::kFloat32) return write_tile(tile, to);
-  const MapKernel narrow = kernels.map(MapOp::kConvert, DType::kFloat32, to.type);
-  if (to.dense()) return map_run(narrow, tile, to.data, to.count());
-  const Scratch narrowed(to.count() * size_of(to.type));
-  map_run(narrow, tile, narrowed.data(), to.count());
-  write_tile(narrowed.data(), to);
-}
-
-void read_doubles(const Kernels& kernels, DType type, const Byte* x, Index stride, Index count,
-                  double* values) {
-  switch (type) {
-    case DType::kFloat32:
-      return widen<float>(x, stride, count, values);
-    case DType::kFloat64:
-      return widen<double>(x, stride, count, values);
-    case DType::kInt32:
-      return widen<std::int32_t>(x, stride, count, values);
-    case DType::kInt64:
-      return widen<std::int64_t>(x, stride, count, values);
-    default:
-      const Scratch halves(count * kSize<Half>), floats(count * kSize<float>);
-      copy_box(x, halves.data(), {{count, stride, kSize<Half>}}, kSize<Half>);
-      map_run(kernels.map(MapOp::kConvert, type, DType::kFloat32), halves.data(), floats.data(),
-              count);
-      return widen<float>(floats.data(), kSize<float>, count, values);
-  }
 }
 
 }  // namespace lanewise

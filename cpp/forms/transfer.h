@@ -13,7 +13,7 @@ namespace lanewise {
 // end of `loops`, behind loops of extent 1, and is also the result.
 std::span<StridedLoop> collapse(std::span<StridedLoop> loops);
 
-// Copies elements of 2, 4 or 8 bytes, bit for bit. `loops` go from the outside in. Dense rows go
+// Copies elements of any size, bit for bit. `loops` go from the outside in. Dense rows go
 // through `copy_rows` if there is one, which prefetches.
 void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index element_size,
               MapKernel copy_rows = nullptr);
@@ -42,10 +42,12 @@ inline Index lookahead(Index run, Index stride) {
                                                            : (kLookahead / run + 1) * stride;
 }
 
+inline constexpr Parameters kNoParameters{};
+
 // Applies a map without coefficients to one dense run.
-inline void map_run(MapKernel kernel, const void* x, void* y, Index count, float a = 0) {
-  kernel(
-      {static_cast<const Byte*>(x), 0, static_cast<Byte*>(y), 0, 1, count, a, 0, {}, false, 0, 0});
+inline void map_run(MapKernel kernel, const Byte* x, Byte* y, Index count, double a = 0) {
+  const Parameters parameters{{a}, {}, {}, {}};
+  kernel({x, 0, y, 0, 1, count, &parameters, {}, false, 0, 0});
 }
 
 // Where a dense tile goes: the extent and byte stride of each of its loops, outermost first.
@@ -63,11 +65,5 @@ struct Destination {
 
 // `tile` has the destination's type.
 void write_tile(const void* tile, const Destination& to);
-// Rounds to the destination's type, which is float16 or float32.
-void write_floats(const Kernels& kernels, const float* tile, const Destination& to);
-
-// Reads `count` elements of any type, for the few computations that need double precision.
-void read_doubles(const Kernels& kernels, DType type, const Byte* x, Index stride, Index count,
-                  double* values);
 
 }  // namespace lanewise

@@ -63,9 +63,8 @@ class UnpoolStep : public Step {
   void scatter(Slots slots, const Tile& tile) const {
     Byte* y = s_.y.in(slots) + tile.offset(kY);
     const auto [first, second, third] = memory_order_;
-    const Value zero = 0;
-    copy_box(bytes_of(&zero), y, {first, second, third, {tile.size(-1), 0, tile.stride(-1, kY)}},
-             sizeof zero);
+    copy_box(bytes_of(s_.zero.data()), y,
+             {first, second, third, {tile.size(-1), 0, tile.stride(-1, kY)}}, sizeof(Value));
 
     const auto assign = [&](auto offset_of) {
       for_each_value(slots, tile, [=](const Byte* value, Index plane, Index index) {
@@ -100,8 +99,7 @@ StepPtr make(UnpoolSchedule s) {
 }  // namespace
 
 StepPtr make_unpool(UnpoolSchedule schedule) {
-  return schedule.x.size() == 2 ? make<std::uint16_t>(std::move(schedule))
-                                : make<std::uint32_t>(std::move(schedule));
+  return with_unsigned(schedule.x.size(), [&]<class T>(T) { return make<T>(std::move(schedule)); });
 }
 
 }  // namespace lanewise

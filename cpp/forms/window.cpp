@@ -1,9 +1,7 @@
 #include "forms/window.h"
 
-#include <bit>
 #include <limits>
 
-#include "forms/transfer.h"
 #include "runtime/dispatch.h"
 
 namespace lanewise {
@@ -11,8 +9,9 @@ namespace {
 
 enum : int { kPlanes = -5, kDepth, kHeight, kWidth, kChannels };
 
-// A margin's position: later than any real tap's, with room for a tap's own to be added.
-constexpr std::int32_t kMarginPosition = 1 << 30;
+// A margin's position: later than any real tap's, with room for a tap's own to be added. A lane of
+// 32 bits takes its first bytes.
+constexpr std::int64_t kMarginPosition = 1 << 30;
 
 // Rows of pixels of channels. `part_offset` leads from a value to its position, if there is one.
 struct Image {
@@ -33,39 +32,47 @@ struct Band {
 
 class WindowStep : public Step {
  public:
-  WindowStep(const Kernels& kernels, WindowSchedule schedule)
-      : kernels_(kernels),
+  WindowStep(const Target& target, WindowSchedule schedule)
+      : kernels_(kernels_of(target, schedule.lane)),
         s_(std::move(schedule)),
         depth_(s_.axes[0]),
         height_(s_.axes[1]),
         width_(s_.axes[2]),
-        parts_(s_.indices ? 2 : 1) {
+        parts_(s_.indices ? 2 : 1),
+        size_(size_of(s_.lane)),
+        fold_(s_.indices ? Fold::kArgMax : s_.fold),
+        stored_(s_.reads.empty() && kernels_.window({fold_, s_.x.type, s_.lane, 1, false})
+                    ? s_.x.type
+                    : s_.lane),
+        reader_(target, s_.x.type, s_.reads, stored_),
+        writer_(target, s_.lane, s_.writes, s_.y.type) {
     const Loop &columns = s_.nest.loop(kWidth), &channels = s_.nest.loop(kChannels);
     const Index y_size = s_.y.size();
     const bool dense_pixels = channels.extent == 1 || channels.stride[kY] == y_size;
     const bool dense_rows = columns.extent == 1 || columns.stride[kY] == channels.extent * y_size;
-    staged_ = s_.indices || !dense_pixels || (s_.flat && !dense_rows);
 
-    const Fold fold = s_.indices ? Fold::kArgMax : s_.fold;
-    const DType result = staged_ ? DType::kFloat32 : s_.y.type;
     const int step = s_.flat ? static_cast<int>(width_.step) : 1;
+    WindowVariant last{fold_, stored_, s_.y.type, step, false};
     if (s_.separable) {
-      down_ = required(kernels.window({fold, s_.x.type, DType::kFloat32, 1, false}));
-      const Fold rest = fold == Fold::kSumSquares ? Fold::kSum : fold;
-      along_ = required(kernels.window({rest, DType::kFloat32, result, step, parts_ == 2}));
-    } else {
-      along_ = required(kernels.window({fold, s_.x.type, result, step, false}));
-      single_ = required(kernels.window({fold, s_.x.type, result, 1, false}));
+      down_ = required(kernels_.window({fold_, stored_, s_.lane, 1, false}));
+      last = {fold_ == Fold::kSumSquares ? Fold::kSum : fold_, s_.lane, s_.y.type, step,
+              parts_ == 2};
     }
-    if (s_.indices) index_ = required(kernels.index(s_.indices->type));
+    staged_ = s_.indices || !dense_pixels || (s_.flat && !dense_rows) || !s_.writes.empty() ||
+              !kernels_.window(last);
+    if (staged_) last.y = s_.lane;
+    along_ = required(kernels_.window(last));
+    last.step = 1;
+    if (!s_.separable) single_ = required(kernels_.window(last));
+    if (s_.indices) index_ = required(kernels_.index(s_.indices->type));
 
     const Index inputs = (columns.tile - 1) * width_.step + width_.span();
     const Index pixels = s_.flat ? inputs : std::min(inputs, width_.extent);
-    row_floats_ = round_up(pixels * channels.tile, kFloatsPerLine);
+    row_bytes_ = round_up(pixels * channels.tile * size_, kCacheLine);
     const Index rows = rows_per_tile();
     // One spare line aligns the first real column, and one takes what a step reads past the end.
-    rows_floats_ = s_.separable ? rows * row_floats_ + 2 * kFloatsPerLine : 0;
-    staged_floats_ = staged_ ? rows * columns.tile * channels.tile : 0;
+    rows_bytes_ = s_.separable ? rows * row_bytes_ + 2 * kCacheLine : 0;
+    staged_bytes_ = staged_ ? rows * columns.tile * channels.tile * size_ : 0;
     // Only outputs at the ends of a row can have a divisor of their own.
     const auto short_at = [&](Index i) {
       return width_.run_at(i, i + 1, s_.exclude_padding).divisor != width_.size;
@@ -75,10 +82,10 @@ class WindowStep : public Step {
 
   void run(Slots slots) const override {
     s_.nest.share([&](Index begin, Index end) {
-      const Scratch rows(parts_ * rows_floats_ * kSize<float>);
-      const Scratch staged(parts_ * staged_floats_ * kSize<float>);
-      const Scratch divisors(uneven_divisors_ ? row_floats_ * kSize<float> : 0);
-      const Memory memory{rows.as<float>(), staged.as<float>(), divisors.as<float>()};
+      const Scratch rows(parts_ * rows_bytes_);
+      const Scratch staged(parts_ * staged_bytes_);
+      const Scratch divisors(uneven_divisors_ ? row_bytes_ : 0);
+      const Memory memory{rows.data(), staged.data(), divisors.data()};
       Index prepared_for = -1;
       s_.nest.for_each(begin, end, [&](const Tile& tile) {
         if (has_margins() && prepared_for != tile.start(kWidth)) prepare_columns(tile, memory);
@@ -94,7 +101,7 @@ class WindowStep : public Step {
 
  private:
   struct Memory {
-    float *rows, *staged, *divisors;
+    Byte *rows, *staged, *divisors;
   };
 
   // The input columns [begin, end) that a tile's windows cover, and the real ones among them.
@@ -115,35 +122,38 @@ class WindowStep : public Step {
   }
 
   // Where the first real column of the first scratch row lies: on a cache line, after its margin.
-  Index margin_floats(const Tile& tile) const {
+  Index margin_bytes(const Tile& tile) const {
     const Columns columns = columns_of(tile);
     const Index margin = s_.flat ? (columns.real_begin - columns.begin) * tile.size(kChannels) : 0;
-    return round_up(margin, kFloatsPerLine);
+    return round_up(margin * size_, kCacheLine);
   }
 
   // Fills the margins and the divisors, which every tile over the same columns then shares.
   void prepare_columns(const Tile& tile, const Memory& memory) const {
     const Columns columns = columns_of(tile);
     const Index channels = tile.size(kChannels), rows = rows_per_tile();
-    const auto fill_margins = [&](float* part, float value) {
+    const auto fill_margins = [&](Byte* part, auto value) {
       const auto fill = [&](Index from, Index to) {
         if (from == to) return;
-        float* start = part + margin_floats(tile) + (from - columns.real_begin) * channels;
-        copy_box(bytes_of(&value), bytes_of(start),
-                 {{rows, 0, row_floats_ * kSize<float>}, {(to - from) * channels, 0, kSize<float>}},
-                 kSize<float>);
+        Byte* start = part + margin_bytes(tile) + (from - columns.real_begin) * channels * size_;
+        copy_box(bytes_of(&value), start,
+                 {{rows, 0, row_bytes_}, {(to - from) * channels, 0, size_}}, size_);
       };
       fill(columns.begin, columns.real_begin);
       fill(columns.real_end, columns.end);
     };
-    fill_margins(memory.rows, averages() ? 0 : -std::numeric_limits<float>::infinity());
-    if (s_.indices) fill_margins(memory.rows + rows_floats_, std::bit_cast<float>(kMarginPosition));
-    if (!uneven_divisors_) return;
-    width_.for_each_run(tile.start(kWidth), tile.size(kWidth), s_.exclude_padding,
-                        [&](const Run& run) {
-                          std::fill_n(memory.divisors + (run.begin - tile.start(kWidth)) * channels,
-                                      run.count * channels, static_cast<float>(run.divisor));
-                        });
+    if (s_.indices) fill_margins(memory.rows + rows_bytes_, kMarginPosition);
+    with_lane(s_.lane, [&]<class Lane>(Lane) {
+      using Limits = std::numeric_limits<Lane>;
+      const Lane lowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+      fill_margins(memory.rows, averages() ? Lane{} : lowest);
+      if (!uneven_divisors_) return;
+      const Index begin = tile.start(kWidth);
+      width_.for_each_run(begin, tile.size(kWidth), s_.exclude_padding, [&](const Run& run) {
+        std::fill_n(reinterpret_cast<Lane*>(memory.divisors) + (run.begin - begin) * channels,
+                    run.count * channels, static_cast<Lane>(run.divisor));
+      });
+    });
   }
 
   static Taps taps_of(const WindowAxis& axis, Index count, Index stride) {
@@ -181,22 +191,54 @@ class WindowStep : public Step {
     kernel(t);
   }
 
+  // The input rows from the first under a band to the last, or those of each window if they are
+  // fewer.
+  Index converted_rows(const Band& band) const {
+    const auto [count, taps] = std::pair(band.height.count, band.height.taps);
+    return std::min((count - 1) * height_.step + (taps - 1) * height_.dilation + 1, count * taps);
+  }
+
+  // Brings the input under a band to the lanes' type, and points `x` and the taps of `t` there.
+  void convert(const Band& band, Index pixels, Byte* to, Image& x, WindowTile& t) const {
+    const Index rows = converted_rows(band), pixel = band.channels() * size_, row = pixels * pixel;
+    const Index slice = rows * row, plane = band.depth.taps * slice;
+    const bool by_window = rows == band.height.count * band.height.taps;
+    const Index window = (by_window ? band.height.taps : height_.step) * row;
+    StridedLoop loops[] = {{band.planes(), x.plane, plane},
+                           {band.depth.taps, t.outer.stride, slice},
+                           {by_window ? band.height.count : 1, x.row, window},
+                           by_window ? StridedLoop{band.height.taps, t.inner.stride, row}
+                                     : StridedLoop{rows, height_.x_stride, row},
+                           {pixels, x.pixel, pixel},
+                           {band.channels(), s_.x.size(), size_}};
+    reader_.run(x.data, to, loops);
+    x = {to, plane, window, pixel, 0};
+    t.outer.stride = slice;
+    t.inner.stride = (by_window ? 1 : height_.dilation) * row;
+    t.x_ahead = 0;
+  }
+
   // Folds depth and height into the scratch rows. Both images start at the first real column.
-  void fold_down(const Band& band, const Image& x, const Image& rows, Index pixels) const {
+  void fold_down(const Band& band, Image x, const Image& rows, Index pixels) const {
     WindowTile t{};
     t.outer = taps_of(depth_, band.depth.taps, depth_.x_stride);
     t.inner = taps_of(height_, band.height.taps, height_.x_stride);
     t.position = position_of(depth_, band.depth) + position_of(height_, band.height);
-    t.divisor = 1;
+    t.divisor = {1, 1};
+    t.zero_point = s_.zero_point;
     t.x_ahead = ahead();
-    const bool dense = x.pixel == band.channels() * s_.x.size();
+    const Scratch converted(reader_.copies() ? 0
+                                             : converted_rows(band) * band.depth.taps *
+                                                   band.planes() * pixels * rows.pixel);
+    if (!reader_.copies()) convert(band, pixels, converted.data(), x, t);
+    const bool dense = x.pixel == band.channels() * size_of(stored_);
     t.length = (dense ? pixels : 1) * band.channels();
     slide(down_, t, band, x, rows, {dense ? 1 : pixels, x.pixel, rows.pixel});
   }
 
   // Folds the width, and the height too if `x` is the input. `x` starts at column `first_column`.
   void fold_along(const Band& band, const Image& x, Index first_column, const Image& y,
-                  const float* divisors) const {
+                  const Byte* divisors) const {
     const Index begin = band.tile.start(kWidth);
     const auto fold_run = [&](const Run& run) {
       WindowTile t{};
@@ -205,8 +247,12 @@ class WindowStep : public Step {
       if (s_.flat) t.inner.fresh = 1;  // The vector under one tap spans the others.
       t.position =
           position_of(width_, run) + (s_.separable ? 0 : position_of(height_, band.height));
-      t.divisor = static_cast<float>(band.depth.divisor) * static_cast<float>(band.height.divisor) *
-                  static_cast<float>(run.divisor);
+      const double divisor = static_cast<double>(band.depth.divisor) *
+                             static_cast<double>(band.height.divisor) *
+                             static_cast<double>(run.divisor);
+      t.divisor = {divisor, averages() && !is_float(s_.lane) ? static_cast<Index>(divisor) : 1};
+      t.zero_point = s_.separable ? 0 : s_.zero_point;
+      t.y_zero_point = s_.zero_point;
       t.column_divisors = divisors;
       t.x_ahead = s_.separable ? 0 : ahead();
       t.y_ahead = staged_ ? 0 : ahead() / 2;
@@ -227,14 +273,14 @@ class WindowStep : public Step {
   void pool(const Band& band, Slots slots, const Memory& memory) const {
     const Tile& tile = band.tile;
     const Columns columns = columns_of(tile);
-    const Index pixel = band.channels() * kSize<float>;
+    const Index pixel = band.channels() * size_;
     Image x{s_.x.in(slots) + tile.offset(kX) + band.depth.first_input * depth_.x_stride +
                 band.height.first_input * height_.x_stride + columns.real_begin * width_.x_stride,
             tile.stride(kPlanes, kX), height_.step * height_.x_stride, width_.x_stride, 0};
     if (s_.separable) {
-      const Index row = row_floats_ * kSize<float>;
-      const Image rows{bytes_of(memory.rows + margin_floats(tile)), band.height.count * row, row,
-                       pixel, rows_floats_ * kSize<float>};
+      const Index row = row_bytes_;
+      const Image rows{memory.rows + margin_bytes(tile), band.height.count * row, row, pixel,
+                       rows_bytes_};
       fold_down(band, x, rows, columns.real_end - columns.real_begin);
       x = rows;
     }
@@ -244,12 +290,11 @@ class WindowStep : public Step {
       return fold_along(band, x, columns.real_begin, y, memory.divisors);
     }
     const Index row = band.columns() * pixel;
-    const Image y{bytes_of(memory.staged), band.height.count * row, row, pixel,
-                  staged_floats_ * kSize<float>};
+    const Image y{memory.staged, band.height.count * row, row, pixel, staged_bytes_};
     fold_along(band, x, columns.real_begin, y, memory.divisors);
-    write_floats(kernels_, memory.staged, to);
+    writer_.write(memory.staged, to);
     if (s_.indices) {
-      write_indices(band, memory.staged + staged_floats_,
+      write_indices(band, memory.staged + staged_bytes_,
                     destination_of(band, *s_.indices, kExtra, slots));
     }
   }
@@ -266,7 +311,7 @@ class WindowStep : public Step {
   }
 
   // A position counts from its window's corner, so the corner's own index is added.
-  void write_indices(const Band& band, const float* positions, const Destination& to) const {
+  void write_indices(const Band& band, const Byte* positions, const Destination& to) const {
     const Index size = size_of(to.type), row = band.columns() * band.channels();
     const Scratch staged(to.dense() ? 0 : to.count() * size);
     Byte* const indices = to.dense() ? to.data : staged.data();
@@ -277,15 +322,15 @@ class WindowStep : public Step {
                 along = width_.step * width_.index_stride;
     const Index rows = band.height.count, channels = band.channels();
     for (Index plane = 0; plane < band.planes(); ++plane) {
-      const float* from = positions + plane * rows * row;
+      const Byte* from = positions + plane * rows * row * size_;
       Byte* y = indices + plane * rows * row * size;
       if (channels == 1) {
         index_({from, row, y, row * size, rows, row, corner, down, along});
         continue;
       }
       for (Index i = 0; i < rows; ++i) {
-        index_({from + i * row, channels, y + i * row * size, channels * size, band.columns(),
-                channels, corner + i * down, along, 0});
+        index_({from + i * row * size_, channels, y + i * row * size, channels * size,
+                band.columns(), channels, corner + i * down, along, 0});
       }
     }
     if (!to.dense()) write_tile(indices, to);
@@ -294,7 +339,10 @@ class WindowStep : public Step {
   const Kernels& kernels_;
   WindowSchedule s_;
   const WindowAxis &depth_, &height_, &width_;
-  Index parts_;
+  Index parts_, size_;
+  Fold fold_;
+  DType stored_;  // The type that the first pass reads.
+  MapChain reader_, writer_;
   WindowKernel down_ = nullptr, along_ = nullptr;
   // Without margins: for a lone output, whose cut window takes no step.
   WindowKernel single_ = nullptr;
@@ -302,13 +350,13 @@ class WindowStep : public Step {
   bool staged_;  // Results pass through scratch on their way to `y`.
   bool uneven_divisors_;
 
-  Index row_floats_, rows_floats_, staged_floats_;
+  Index row_bytes_, rows_bytes_, staged_bytes_;
 };
 
 }  // namespace
 
-StepPtr make_window(const Kernels& kernels, WindowSchedule schedule) {
-  return std::make_shared<WindowStep>(kernels, std::move(schedule));
+StepPtr make_window(const Target& target, WindowSchedule schedule) {
+  return std::make_shared<WindowStep>(target, std::move(schedule));
 }
 
 }  // namespace lanewise

@@ -5,8 +5,8 @@
 #include <array>
 #include <optional>
 
+#include "forms/chain.h"
 #include "forms/window_axis.h"
-#include "kernels/table.h"
 #include "runtime/nest.h"
 #include "runtime/program.h"
 
@@ -20,9 +20,12 @@ struct WindowSchedule {
   Nest nest;
   std::array<WindowAxis, 3> axes;
   Fold fold;  // kMax, or kSum for an average, or kSumSquares for a root mean square.
+  DType lane;
+  Stages reads, writes;  // What elements pass through on their way to the lanes, and results to y.
+  Index zero_point;      // Of integers that are averaged.
   bool exclude_padding;
   // Fold down the depth and height into scratch rows first, then along those. Otherwise one pass
-  // reads the input, and the window has one tap in depth.
+  // reads the input, which needs no converting, and the window has one tap in depth.
   bool separable;
   // A vector holds neighbouring outputs of a row, and any scratch rows have neutral margins in
   // place of padding. Otherwise it holds the channels of one output.
@@ -30,6 +33,6 @@ struct WindowSchedule {
   bool prefetch;
 };
 
-StepPtr make_window(const Kernels& kernels, WindowSchedule schedule);
+StepPtr make_window(const Target& target, WindowSchedule schedule);
 
 }  // namespace lanewise

@@ -32,7 +32,7 @@ struct PlainFold {
 };
 
 struct Sum : PlainFold<Sum> {
-  static constexpr float kNeutral = 0;
+  static constexpr Lane kNeutral = 0;
   static LANEWISE_INLINE Vec combine(Vec a, Vec b) { return a + b; }
 };
 
@@ -42,18 +42,18 @@ struct SumSquares : Sum {
 };
 
 struct Product : PlainFold<Product> {
-  static constexpr float kNeutral = 1;
+  static constexpr Lane kNeutral = 1;
   static LANEWISE_INLINE Vec combine(Vec a, Vec b) { return a * b; }
 };
 
 struct Min : PlainFold<Min> {
-  static constexpr float kNeutral = kInfinity;
+  static constexpr Lane kNeutral = kHighest;
   static LANEWISE_INLINE Vec combine(Vec a, Vec b) { return min(a, b); }
   static LANEWISE_INLINE Mask matches_or_beats(Vec a, Vec b) { return less_equal(a, b); }
 };
 
 struct Max : PlainFold<Max> {
-  static constexpr float kNeutral = -kInfinity;
+  static constexpr Lane kNeutral = kLowest;
   static LANEWISE_INLINE Vec combine(Vec a, Vec b) { return max(a, b); }
   static LANEWISE_INLINE Mask matches_or_beats(Vec a, Vec b) { return less_equal(b, a); }
 };
@@ -66,7 +66,7 @@ struct Arg {
   using State = Vecs<2>;
   static LANEWISE_INLINE Vec neutral(Vec) { return splat(Extreme::kNeutral); }
   static LANEWISE_INLINE Mask holds(Vec value, Vec rival) {
-    return either(Extreme::matches_or_beats(value, rival), is_nan(value));
+    return or_nan(Extreme::matches_or_beats(value, rival), value);
   }
   static LANEWISE_INLINE State first(Element x) { return {x.value, from_bits(x.position)}; }
   static LANEWISE_INLINE State add(State s, Element x) {
@@ -77,10 +77,11 @@ struct Arg {
     // A side that loses puts the other's position forward, so the lesser one is right either way.
     const IVec from_a = to_bits(select(holds(a.at[0], b.at[0]), a.at[1], b.at[1]));
     const IVec from_b = to_bits(select(holds(b.at[0], a.at[0]), b.at[1], a.at[1]));
-    return {Extreme::combine(a.at[0], b.at[0]), from_bits(min(from_a, from_b))};
+    return {Extreme::combine(a.at[0], b.at[0]), from_bits(min_int(from_a, from_b))};
   }
 };
 
+#if LANEWISE_LANE_IS_FLOAT
 // Products of factors near one round down more often than up, so over many their error grows in
 // proportion. This carries the error along.
 struct CompensatedProduct {
@@ -105,8 +106,10 @@ struct ScaledProduct {
   static LANEWISE_INLINE Vec neutral(Vec) { return splat(1); }
   // Scaling by a power of two is exact, and leaves zero, infinity and NaN as they are.
   static LANEWISE_INLINE State rescale(Vec value, IVec exponent) {
-    const IVec biased = min(to_bits(value) & (0xff << 23), splat_int(253 << 23));
-    return {value * from_bits((254 << 23) - biased), from_bits(exponent + (biased >> 23) - 127)};
+    constexpr Int kUnit = Int{1} << kMantissaBits, kInverse = 2 * kExponentBias * kUnit;
+    const IVec biased = min_int(to_bits(value) & (kInverse + kUnit), splat_int(kInverse - kUnit));
+    return {value * from_bits(kInverse - biased),
+            from_bits(exponent + (biased >> kMantissaBits) - kExponentBias)};
   }
   static LANEWISE_INLINE State first(Element x) { return rescale(x.value, IVec{}); }
   static LANEWISE_INLINE State add(State s, Element x) { return merge(first(x), s); }
@@ -114,6 +117,7 @@ struct ScaledProduct {
     return rescale(a.at[0] * b.at[0], to_bits(a.at[1]) + to_bits(b.at[1]));
   }
 };
+#endif
 
 struct Deviations {
   static constexpr int kParts = 2;

@@ -1,7 +1,8 @@
 // Applies a function to every element of a tile.
 #pragma once
 
-#include "kernels/table.h"
+#include "kernels/maps.h"
+#include "kernels/numbers.h"
 #include "simd/interleave.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -18,7 +19,7 @@ LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, C
   Index i = 0;
   // A store that straddles two cache lines costs double, so a long run starts by reaching a whole
   // vector. NEON's 16 bytes are how NumPy aligns anyway.
-  if (kLanes > 4 && count >= 2 * kWide && address % sizeof(T) == 0) {
+  if (sizeof(Vec) > 16 && count >= 2 * kWide && address % sizeof(T) == 0) {
     i = static_cast<Index>(-address / sizeof(T) % kLanes);
     if (i > 0) store(y, compute(0, First{i}), First{i});
     if (streaming) {
@@ -51,7 +52,8 @@ class MapTiles {
  public:
   static void run(const MapTile& tile) {
     const MapTile t = tile;  // A copy can stay in registers: `y` cannot alias it.
-    const F f{{splat(t.a), splat(t.b)}};
+    const auto& [a, b, c, d] = *t.parameters;
+    const F f{Function{splat(a), splat(b), splat(c), splat(d)}};
     if constexpr (F::kCoefficients == 0) {
       map_rows(t, [&](Index) LANEWISE_INLINE_LAMBDA {
         return [&](Vec x, Index, auto) LANEWISE_INLINE_LAMBDA { return f(x); };
@@ -96,7 +98,7 @@ class MapTiles {
     Vecs<F::kCoefficients> c;
     LANEWISE_UNROLL
     for (int k = 0; k < F::kCoefficients; ++k) {
-      c.at[k] = read(t.coefficients.values + k * t.coefficients.spacing + i);
+      c.at[k] = read(as<Lane>(t.coefficients.values) + k * t.coefficients.spacing + i);
     }
     return c;
   }
@@ -104,7 +106,7 @@ class MapTiles {
   template <class Lanes>
   static LANEWISE_INLINE auto adjacent_coefficients(const MapTile& t, Index i, Lanes lanes) {
     return coefficients_at(t, i,
-                           [&](const float* p) LANEWISE_INLINE_LAMBDA { return load(p, lanes); });
+                           [&](const Lane* p) LANEWISE_INLINE_LAMBDA { return load(p, lanes); });
   }
 
   static LANEWISE_INLINE void per_column(const MapTile& t, const F& f) {
@@ -135,7 +137,7 @@ class MapTiles {
     if (varies && dense && with_interleaved_width(t.columns, interleaved)) return;
     map_rows(t, [&](Index row) LANEWISE_INLINE_LAMBDA {
       const auto c = coefficients_at(
-          t, varies ? row : 0, [](const float* p) LANEWISE_INLINE_LAMBDA { return splat(*p); });
+          t, varies ? row : 0, [](const Lane* p) LANEWISE_INLINE_LAMBDA { return splat(*p); });
       return [&f, c](Vec x, Index, auto) LANEWISE_INLINE_LAMBDA { return f(x, c); };
     });
   }

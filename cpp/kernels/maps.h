@@ -1,112 +1,146 @@
 // The functions that the map kernel applies. Each passes NaN through and gives its limit at the
-// infinities. `a` and `b` are the tile's two parameters.
+// infinities. `a` to `d` are the tile's parameters.
 #pragma once
 
+#include "simd/simd.h"
+
+#if LANEWISE_LANE_IS_FLOAT
 #include "simd/math.h"
+#endif
 
 namespace lanewise::LANEWISE_TARGET {
 
-struct Parameters {
+struct Function {
   static constexpr int kCoefficients = 0;
-  Vec a, b;
+  Vec a, b, c, d;
 };
 
-struct Convert : Parameters {
+struct Convert : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return x; }
 };
 
-struct Divide : Parameters {
+struct Clip : Function {
+  LANEWISE_INLINE Vec operator()(Vec x) const { return clamp(x, a, b); }
+};
+
+#if !LANEWISE_LANE_IS_FLOAT
+
+struct Offset : Function {
+  LANEWISE_INLINE Vec operator()(Vec x) const { return x + a; }
+};
+
+#else
+
+struct Dequantize : Function {
+  LANEWISE_INLINE Vec operator()(Vec x) const { return (x - a) * b; }
+};
+
+struct Quantize : Function {
+  LANEWISE_INLINE Vec operator()(Vec x) const { return code_of(x, c, d); }
+
+  // Ties go to even before the zero point is added. Clamping first keeps the rounding in range.
+  LANEWISE_INLINE Vec code_of(Vec x, Vec zero_point, Vec scale) const {
+    const Vec steps = clamp(x / scale, a - zero_point, b - zero_point);
+    return select(is_nan(x), zero_point, (steps + kRounder) - (kRounder - zero_point));
+  }
+};
+
+struct QuantizeChannels : Quantize {
+  static constexpr int kCoefficients = 2;
+  LANEWISE_INLINE Vec operator()(Vec x, Vecs<2> own) const {
+    return code_of(x, own.at[0], own.at[1]);
+  }
+};
+
+struct Divide : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return x / a; }
 };
 
-struct Scale : Parameters {
+struct Scale : Function {
   static constexpr int kCoefficients = 1;
   LANEWISE_INLINE Vec operator()(Vec x, Vecs<1> factor) const { return x * factor.at[0]; }
 };
 
-struct Abs : Parameters {
+struct Abs : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return abs(x); }
 };
 
-struct Clip : Parameters {
-  LANEWISE_INLINE Vec operator()(Vec x) const { return clamp(x, a, b); }
-};
-
-struct Linear : Parameters {
+struct Linear : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return fma(x, a, b); }
 };
 
-struct Sqrt : Parameters {
+struct Sqrt : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return sqrt(x); }
 };
 
-struct Square : Parameters {
+struct Square : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return x * x; }
 };
 
-struct LeakyRelu : Parameters {
+struct LeakyRelu : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return select(less(x, Vec{}), x * a, x); }
 };
 
-struct Elu : Parameters {
+struct Elu : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
     return select(less(x, Vec{}), a * exp2m1(x * kLog2E), x);
   }
 };
 
-struct Softplus : Parameters {
+struct Softplus : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
     return at_least(x, Vec{}) + log1p_of_fraction(exp2(abs(x) * -kLog2E));
   }
 };
 
 // a * tanh(b * x)
-struct Tanh : Parameters {
+struct Tanh : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
     const Vec m = exp2m1(abs(x) * (abs(b) * (-2 * kLog2E)));
-    return times_sign(m / (m + 2.0f) * times_sign(-a, b), x);
+    return times_sign(m / (m + 2) * times_sign(-a, b), x);
   }
 };
 
 // 1 + e^(-gain * x)
 LANEWISE_INLINE Vec inverse_logistic(Vec x, Vec gain) {
-  return exp2_plus(at_most(x * (gain * -kLog2E), splat(128)), 1);
+  return exp2_plus(at_most(x * (gain * -kLog2E), splat(kExponentBias + 1)), 1);
 }
 
-struct Sigmoid : Parameters {
-  LANEWISE_INLINE Vec operator()(Vec x) const { return 1.0f / inverse_logistic(x, splat(1)); }
+struct Sigmoid : Function {
+  LANEWISE_INLINE Vec operator()(Vec x) const { return 1 / inverse_logistic(x, splat(1)); }
 };
 
-struct Silu : Parameters {
+struct Silu : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
     const Vec divisor = inverse_logistic(x, a);
-    return select(less_equal(splat(kInfinity), divisor), Vec{}, x / divisor);
+    return select(less_equal(splat(kHighest), divisor), Vec{}, x / divisor);
   }
 };
 
-struct HardSwish : Parameters {
+struct HardSwish : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
     x = at_least(x, splat(-3));
-    return x * at_most((x + 3.0f) * (1.0f / 6), splat(1));
+    return x * at_most((x + 3) * (Lane{1} / 6), splat(1));
   }
 };
 
-struct Gelu : Parameters {
+struct Gelu : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
-    const Vec t =
-        at_most(abs(x), splat(14));  // The tail is zero there, and infinity times it is not.
+    const Vec t = at_most(abs(x), splat(kNormalTailEnd));  // Infinity times zero would be NaN.
     return fma(-t, normal_tail(t), at_least(x, Vec{}));
   }
 };
 
 // Subtracting first keeps the answer when the mean is large; x * scale + offset would not.
 template <class Then>
-struct Affine : Parameters {
+struct Affine : Function {
   static constexpr int kCoefficients = 3;
   LANEWISE_INLINE Vec operator()(Vec x, Vecs<3> coefficients) const {
     const auto& [mean, scale, offset] = coefficients.at;
-    return Then{{a, b}}(fma(x - mean, scale, offset));
+    return Then{{a, b, c, d}}(fma(x - mean, scale, offset));
   }
 };
+
+#endif
 
 }  // namespace lanewise::LANEWISE_TARGET

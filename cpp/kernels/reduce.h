@@ -16,14 +16,22 @@ class FoldTiles {
   template <class, class>
   friend class FoldTiles;
   using State = typename F::State;
+  // Integers lose nothing to a large mean, so theirs are zero.
+  static constexpr bool kReadsPivots = kHasPivot<F> && kIsFloat;
 
-  // Rows shorter than this go kChains at a time, sharing one loop. Longer ones go singly, which
+  // The elements of a row in one load. Narrow integers to be summed fill the register.
+#ifdef LANEWISE_ADDS_NEIGHBOURS
+  static constexpr Index kRun = std::is_same_v<F, Sum> ? sizeof(Vec) / sizeof(T) : kLanes;
+#else
+  static constexpr Index kRun = kLanes;
+#endif
+  // Rows shorter than this go kTogether at a time, sharing one loop. Longer ones go singly, which
   // reads memory in order.
-  static constexpr Index kLongRow = 24 * kLanes;
+  static constexpr Index kLongRow = 24 * kRun;
   // A search reads one stretch twice and must merge its lanes in between, which long rows repay.
   static constexpr Index kStretch = 8 * kLanes;
   static constexpr Index kSearchedRow = 5 * kStretch;
-  static constexpr Index kWideBytes = kChains * kLanes * kSize<T>;
+  static constexpr Index kWideBytes = kChains * kRun * kSize<T>;
 
   template <class Body>
   static LANEWISE_INLINE void for_each_batch(const FoldTile& tile, Body body) {
@@ -31,21 +39,21 @@ class FoldTiles {
     for (Index batch = 0; batch < t.batches; ++batch) {
       body(t);
       t.x += t.batch_stride;
-      t.results += t.outputs;
-      if constexpr (kHasPivot<F>) t.pivots += t.outputs;
+      t.results += t.outputs * kSize<Lane>;
+      if constexpr (kReadsPivots) t.pivots += t.outputs * kSize<Lane>;
     }
   }
 
   template <class Lanes>
   static LANEWISE_INLINE Vec pivots_at(const FoldTile& t, Index output, Lanes lanes) {
-    return kHasPivot<F> ? load(t.pivots + output, lanes) : Vec{};
+    return kReadsPivots ? load(as<Lane>(t.pivots) + output, lanes) : Vec{};
   }
 
   template <class Lanes>
   static LANEWISE_INLINE void save(const FoldTile& t, Index output, State s, Lanes lanes) {
     LANEWISE_UNROLL
     for (int part = 0; part < F::kParts; ++part) {
-      store(t.results + part * t.part_spacing + output, s.at[part], lanes);
+      store(as<Lane>(t.results) + part * t.part_spacing + output, s.at[part], lanes);
     }
   }
 
@@ -54,7 +62,7 @@ class FoldTiles {
     State s;
     LANEWISE_UNROLL
     for (int part = 0; part < F::kParts; ++part) {
-      s.at[part] = load(t.results + part * t.part_spacing + output, lanes);
+      s.at[part] = load(as<Lane>(t.results) + part * t.part_spacing + output, lanes);
     }
     return s;
   }
@@ -72,31 +80,52 @@ class FoldTiles {
       return {kIsSum<F> ? value : select(in_use(lanes), value, F::neutral(pivot)), pivot,
               lane_numbers() + splat_int(i)};
     }
+
+    template <class Lanes>
+    LANEWISE_INLINE State first(Index i, Lanes lanes) const {
+      if constexpr (kRun > kLanes) {
+        return add({}, i, lanes);
+      } else {
+        return F::first(at(i, lanes));
+      }
+    }
+    template <class Lanes>
+    LANEWISE_INLINE State add(State s, Index i, Lanes lanes) const {
+      if constexpr (kRun > kLanes) {
+        return {add_register(s.at[0], x + i, lanes)};
+      } else {
+        return F::add(s, at(i, lanes));
+      }
+    }
   };
 
   static LANEWISE_INLINE Row row_at(const FoldTile& t, Index row) {
-    return {as<T>(t.x + row * t.stride), kHasPivot<F> ? splat(t.pivots[row]) : Vec{}};
+    return {as<T>(t.x + row * t.stride), kReadsPivots ? splat(as<Lane>(t.pivots)[row]) : Vec{}};
   }
 
-  static LANEWISE_INLINE State merge_four_rows(const State (&s)[kChains]) {
-    return merge_pairs<F>(merge_pairs<F>(s[0], s[1]), merge_pairs<F>(s[2], s[3]));
+  // Each row's lanes are merged down to a quarter of a vector, or with only two lanes, to one lane.
+  static constexpr int kTogether = kLanes < kChains ? kLanes : kChains;
+  static LANEWISE_INLINE State merge_rows(const State (&s)[kTogether]) {
+    const State two = merge_pairs<F>(s[0], s[1]);
+    if constexpr (kTogether == 2) return two;
+    return merge_pairs<F>(two, merge_pairs<F>(s[kTogether - 2], s[kTogether - 1]));
   }
 
   static LANEWISE_INLINE State long_row(Row row, Index length, Index ahead) {
     State s[kChains];
     prefetch<kWideBytes>(row.x, ahead);
     LANEWISE_UNROLL
-    for (int k = 0; k < kChains; ++k) s[k] = F::first(row.at(k * kLanes, All{}));
-    Index i = kChains * kLanes;
-    for (; i + kChains * kLanes <= length; i += kChains * kLanes) {
+    for (int k = 0; k < kChains; ++k) s[k] = row.first(k * kRun, All{});
+    Index i = kChains * kRun;
+    for (; i + kChains * kRun <= length; i += kChains * kRun) {
       prefetch<kWideBytes>(row.x + i, ahead);
       LANEWISE_UNROLL
-      for (int k = 0; k < kChains; ++k) s[k] = F::add(s[k], row.at(i + k * kLanes, All{}));
+      for (int k = 0; k < kChains; ++k) s[k] = row.add(s[k], i + k * kRun, All{});
     }
     State total = F::merge(F::merge(s[0], s[1]), F::merge(s[2], s[3]));
-    for_each_vector(length - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
+    for_each_vector<kRun>(length - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
       prefetch<1>(row.x + i + j, ahead);
-      total = F::add(total, row.at(i + j, lanes));
+      total = row.add(total, i + j, lanes);
     });
     return total;
   }
@@ -119,18 +148,18 @@ class FoldTiles {
     return s;
   }
 
-  // Folds the rows that exist of four, one after another.
+  // Folds the rows that exist of kTogether, one after another.
   template <class FoldRow>
   static LANEWISE_INLINE State one_by_one(const FoldTile& t, Index first, FoldRow fold_row) {
-    State s[kChains];
+    State s[kTogether];
 #pragma GCC unroll 1
-    for (int k = 0; k < kChains; ++k) {
+    for (int k = 0; k < kTogether; ++k) {
       s[k] = k == 0 || first + k < t.outputs ? fold_row(first + k) : s[0];
     }
-    return merge_four_rows(s);
+    return merge_rows(s);
   }
 
-  static LANEWISE_INLINE State four_long_rows(const FoldTile& t, Index first) {
+  static LANEWISE_INLINE State long_rows(const FoldTile& t, Index first) {
     return one_by_one(t, first, [&](Index row) LANEWISE_INLINE_LAMBDA {
       if constexpr (requires { typename F::Plain; }) {
         if (t.length >= kSearchedRow) return searched_row(row_at(t, row), t.length, t.ahead);
@@ -146,26 +175,26 @@ class FoldTiles {
     LANEWISE_UNROLL
     for (int k = 0; k < N; ++k) rows[k] = row_at(t, first + k);
     // Memory is fetched in order, a share at each step, although the rows are read side by side.
-    constexpr Index kShare = N * kLanes * kSize<T>;
+    constexpr Index kShare = N * kRun * kSize<T>;
     Index ahead = t.ahead;
     prefetch<kShare>(rows[0].x, ahead);
-    if (t.length < kLanes) {
+    if (t.length < kRun) {
       LANEWISE_UNROLL
-      for (int k = 0; k < N; ++k) s[k] = F::first(rows[k].at(0, First{t.length}));
+      for (int k = 0; k < N; ++k) s[k] = rows[k].first(0, First{t.length});
       return;
     }
     LANEWISE_UNROLL
-    for (int k = 0; k < N; ++k) s[k] = F::first(rows[k].at(0, All{}));
+    for (int k = 0; k < N; ++k) s[k] = rows[k].first(0, All{});
     const auto add = [&](Index i, auto lanes) LANEWISE_INLINE_LAMBDA {
       prefetch<kShare>(rows[0].x, ahead += kShare);
       LANEWISE_UNROLL
-      for (int k = 0; k < N; ++k) s[k] = F::add(s[k], rows[k].at(kLanes + i, lanes));
+      for (int k = 0; k < N; ++k) s[k] = rows[k].add(s[k], kRun + i, lanes);
     };
     if constexpr (kIgnoresRepeats<F>) {
       for (Index i = 0; i < t.length - kLanes; i += kLanes)
         add(lesser(i, t.length - 2 * kLanes), All{});
     } else {
-      for_each_vector(t.length - kLanes, add);
+      for_each_vector<kRun>(t.length - kRun, add);
     }
   }
 
@@ -177,26 +206,26 @@ class FoldTiles {
     });
   }
 
-  static LANEWISE_INLINE State four_short_rows(const FoldTile& t, Index first) {
-    if (__builtin_expect(first + kChains > t.outputs, 0)) return last_short_rows(t, first);
-    State s[kChains];
+  static LANEWISE_INLINE State some_short_rows(const FoldTile& t, Index first) {
+    if (__builtin_expect(first + kTogether > t.outputs, 0)) return last_short_rows(t, first);
+    State s[kTogether];
     short_rows(t, first, s);
-    return merge_four_rows(s);
+    return merge_rows(s);
   }
 
   // The lanes of kLanes rows merge in one tree, which leaves each row's result in its own lane.
-  template <auto four_rows>
+  template <auto some_rows>
   static LANEWISE_INLINE void rows_in_groups(const FoldTile& t) {
-    constexpr int kFours = kLanes / kChains;
+    constexpr int kGroups = kLanes / kTogether;
     for (Index row = 0; row < t.outputs; row += kLanes) {
       const Index count = lesser(kLanes, t.outputs - row);
-      State s[kFours];
+      State s[kGroups];
 #pragma GCC unroll 1
-      for (int k = 0; k < kFours; ++k) {
-        s[k] = k == 0 || k * kChains < count ? four_rows(t, row + k * kChains) : s[0];
+      for (int k = 0; k < kGroups; ++k) {
+        s[k] = k == 0 || k * kTogether < count ? some_rows(t, row + k * kTogether) : s[0];
       }
       LANEWISE_UNROLL
-      for (int width = kFours / 2; width > 0; width /= 2) {
+      for (int width = kGroups / 2; width > 0; width /= 2) {
         LANEWISE_UNROLL
         for (int k = 0; k < width; ++k) s[k] = merge_pairs<F>(s[2 * k], s[2 * k + 1]);
       }
@@ -221,7 +250,7 @@ class FoldTiles {
     const auto interleaved = [&](auto width)
                                  LANEWISE_INLINE_LAMBDA { interleaved_rows<width.value>(t); };
     if (t.stride == t.length * kSize<T> && with_interleaved_width(t.length, interleaved)) return;
-    t.length < kLongRow ? rows_in_groups<four_short_rows>(t) : rows_in_groups<four_long_rows>(t);
+    t.length < kLongRow ? rows_in_groups<some_short_rows>(t) : rows_in_groups<long_rows>(t);
   }
 
   // Folds rows [begin, end) into the results of N vectors of adjacent outputs.

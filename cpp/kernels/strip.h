@@ -3,7 +3,7 @@
 // window that it belongs to.
 #pragma once
 
-#include "kernels/folds.h"
+#include "kernels/finish.h"
 #include "simd/edge.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -18,7 +18,8 @@ class StripTiles {
       if (count >= kLanes && first >= 0 && first + kReach <= t.columns.extent) {
         strip(t, column, Inside{first}, All{});
       } else {
-        strip(t, column, Edges(first, t.columns.extent), First{lesser(count, kLanes)});
+        strip(t, column, Edges(first, t.columns.extent, padding_of(t)),
+              First{lesser(count, kLanes)});
       }
     }
   }
@@ -35,6 +36,11 @@ class StripTiles {
     return group + 1 < kGroups ? group * kStep : kTaps - kStep;
   }
 
+  // An average of integers pads with the zero point.
+  static LANEWISE_INLINE Vec padding_of(const StripTile& t) {
+    return kIsSum<F> && !kIsFloat ? splat(static_cast<Lane>(t.zero_point)) : F::neutral(Vec{});
+  }
+
   struct Inside {
     Index first;
 
@@ -45,8 +51,9 @@ class StripTiles {
 
   struct Edges {
     Edge at[kGroups][kStep];
+    Vec padding;
 
-    LANEWISE_INLINE Edges(Index first, Index width) {
+    LANEWISE_INLINE Edges(Index first, Index width, Vec padding) : padding(padding) {
       LANEWISE_UNROLL
       for (int i = 0; i < kGroups * kStep; ++i) {
         at[i / kStep][i % kStep] = Edge(first + first_tap(i / kStep) + i % kStep * kLanes, width);
@@ -56,7 +63,7 @@ class StripTiles {
     LANEWISE_INLINE Vecs<kStep> taps(const T* row, int group) const {
       Vecs<kStep> v;
       LANEWISE_UNROLL
-      for (int i = 0; i < kStep; ++i) v.at[i] = at[group][i].load_from(row, F::neutral(Vec{}));
+      for (int i = 0; i < kStep; ++i) v.at[i] = at[group][i].load_from(row, padding);
       if constexpr (kStep > 1) v = unzip(v);
       return v;
     }
@@ -65,7 +72,7 @@ class StripTiles {
   // Padding takes the index of the nearest real element. If all that a window holds is -inf, its
   // first tap wins the tie, and that is then the right one.
   static LANEWISE_INLINE IVec nearest_real(IVec position, Index extent) {
-    return min(position < 0 ? IVec{} : position, splat_int(extent - 1));
+    return min_int(max_int(position, IVec{}), splat_int(extent - 1));
   }
 
   template <class Source>
@@ -93,11 +100,14 @@ class StripTiles {
     }
   }
 
-  // How many taps of the windows at `start` count towards an average.
-  static LANEWISE_INLINE Vec counted(const StripAxis& axis, IVec start) {
-    const IVec low = splat_int(axis.counted_begin);
+  // How many taps count towards an average, of the windows at these offsets from `start`.
+  static LANEWISE_INLINE Vec counted(const StripAxis& axis, Index start, IVec offsets) {
+    const IVec low = splat_int(greater(axis.counted_begin - start, 0));
+    const IVec high = splat_int(lesser(axis.counted_end - start, kReach));
+    // Lanes past the row count one, so that they can be divided by.
     return __builtin_convertvector(
-        min(start + kTaps, splat_int(axis.counted_end)) - (start < low ? low : start), Vec);
+        max_int(min_int(offsets + splat_int(kTaps), high) - max_int(offsets, low), splat_int(1)),
+        Vec);
   }
 
   template <class Source, class Lanes>
@@ -105,16 +115,20 @@ class StripTiles {
                                               const Source& given, Lanes lanes) {
     const StripTile t = tile;  // Copies can stay in registers: `y` cannot alias them.
     const Source source = given;
-    const IVec starts = lane_numbers() * kStep + splat_int(column * kStep - t.columns.before);
+    const Index left = column * kStep - t.columns.before;
+    const IVec offsets = lane_numbers() * splat_int(kStep), starts = offsets + splat_int(left);
     IVec columns[kTaps];
     LANEWISE_UNROLL
     for (int tap = 0; tap < kTaps; ++tap)
-      columns[tap] = nearest_real(starts + tap, t.columns.extent);
-    const Vec column_divisors = counted(t.columns, starts);
-    const Vec full_divisors = column_divisors * static_cast<float>(kTaps);
-    const bool exact_reciprocal =
-        (kTaps & (kTaps - 1)) == 0 &&
-        !any(less(select(in_use(lanes), column_divisors, splat(kTaps)), splat(kTaps)));
+      columns[tap] = nearest_real(starts + splat_int(tap), t.columns.extent);
+    const Vec column_divisors = counted(t.columns, left, offsets);
+    const bool are_whole =
+        !any(less_equal(select(in_use(lanes), column_divisors, splat(kTaps)), splat(kTaps - 1)));
+    const Finish<F> whole(Lane{kTaps * kTaps}, kTaps * kTaps * t.zero_point, t.zero_point,
+                          std::is_same_v<F, SumSquares>);
+    Finish<F> cut = whole;
+    if constexpr (kIsSum<F>) cut = whole.by(column_divisors * splat(kTaps));
+    const Vec padding_row = kIsSum<F> ? padding_of(t) * splat(kTaps) : padding_of(t);
     const Index height = t.rows.extent;
 
     for (Index plane = 0; plane < t.planes; ++plane) {
@@ -130,7 +144,7 @@ class StripTiles {
 
       // Takes in the next row, which is tap `tap` of windows[0].
       const auto take_row = [&](int tap) LANEWISE_INLINE_LAMBDA {
-        State s = F::first({F::neutral(Vec{}), Vec{}, columns[0]});
+        State s = F::first({padding_row, Vec{}, columns[0]});
         if (__builtin_expect(static_cast<std::size_t>(row) < static_cast<std::size_t>(height), 1)) {
           prefetch<kStep * kLanes * kSize<T>>(x + column * kStep * kSize<T>, t.x_ahead);
           s = fold_row(source, as<T>(x), columns);
@@ -149,29 +163,27 @@ class StripTiles {
 
       LANEWISE_UNROLL
       for (int tap = 0; tap < kTaps - kStep; ++tap) take_row(tap);
-      for (Index left = t.rows.end - t.rows.begin; left > 0; --left, y += t.y_row) {
+      for (Index to_go = t.rows.end - t.rows.begin; to_go > 0; --to_go, y += t.y_row) {
         LANEWISE_UNROLL
         for (int tap = kTaps - kStep; tap < kTaps; ++tap) take_row(tap);
-        Vec result = windows[0].at[0];
+        State result = windows[0];
         if constexpr (kIsSum<F>) {
           const bool full = row - kTaps >= t.rows.counted_begin && row <= t.rows.counted_end;
           if (__builtin_expect(!full, 0)) {
-            result /= column_divisors * counted(t.rows, splat_int(row - kTaps));
-          } else if (exact_reciprocal) {
-            result *= 1.0f / (kTaps * kTaps);
+            result = whole.by(column_divisors * counted(t.rows, row - kTaps, IVec{}))(result);
           } else {
-            result /= full_divisors;
+            result = are_whole ? whole(result) : cut(result);
           }
-          if constexpr (std::is_same_v<F, SumSquares>) result = sqrt(result);
         }
         prefetch<kLanes * kSize<T>>(y, t.y_ahead);
-        store(as<T>(y), result, lanes);
+        store(as<T>(y), result.at[0], lanes);
         if constexpr (kIndexed) {
+          static_assert(sizeof(State) == 2 * kLanes * sizeof(std::int32_t));
           // Beside a zero, a 32-bit index is a 64-bit one.
           const Vecs<2> wide{windows[0].at[1], Vec{}};
-          prefetch<2 * kLanes * kSize<float>>(indices, t.index_ahead);
-          t.index_size == 4 ? store(as<float>(indices), wide.at[0], lanes)
-                            : store_interleaved<2>(as<float>(indices), wide, lanes);
+          prefetch<2 * kLanes * kSize<Lane>>(indices, t.index_ahead);
+          t.index_size == 4 ? store(as<Lane>(indices), wide.at[0], lanes)
+                            : store_interleaved<2>(as<Lane>(indices), wide, lanes);
           indices += t.index_row;
         }
         LANEWISE_UNROLL

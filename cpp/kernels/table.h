@@ -1,4 +1,5 @@
 // What each target offers the loop forms: kernels that work on one tile, and their arguments.
+// There is a set of them for each type of lane, and coefficients and results have that type.
 // A kernel never allocates or starts threads, and touches only the elements that it is given.
 //
 // Fields named `ahead` are prefetch distances: the bytes from an element to one needed soon after.
@@ -12,8 +13,13 @@ namespace lanewise {
 
 enum class MapOp {
   kConvert,
-  kDivide,  // x / a
-  kScale,   // x * coefficient
+  kClip,
+  kOffset,            // x + a, which wraps. It is for integers, and all that follow are for floats.
+  kDequantize,        // (x - a) * b
+  kQuantize,          // rint(x / d) + c, from a to b, and c for NaN
+  kQuantizeChannels,  // The same, with c and d in coefficients 0 and 1.
+  kDivide,            // x / a
+  kScale,             // x * coefficient
   // (x - coefficient 0) * coefficient 1 + coefficient 2, and then one of the activations that
   // networks put after batch norm. Any other is a stage of its own.
   kAffineClip,
@@ -21,7 +27,6 @@ enum class MapOp {
   kAffineLeakyRelu,
   kAffineSilu,
   kAbs,
-  kClip,
   kElu,
   kGelu,
   kHardSwish,
@@ -35,9 +40,19 @@ enum class MapOp {
   kTanh,
 };
 
+// A parameter, for lanes of either kind.
+struct Number {
+  double real = 0;
+  std::int64_t whole = 0;
+};
+
+struct Parameters {
+  Number a, b, c, d;
+};
+
 struct Coefficients {
   enum Spread { kPerTile, kPerRow, kPerColumn };
-  const float* values;
+  const Byte* values;
   Index spacing;  // Elements from coefficient 0 of a row or column to its coefficient 1.
   Spread spread;
 };
@@ -48,7 +63,7 @@ struct MapTile {
   Byte* y;
   Index y_stride;
   Index rows, columns;
-  float a, b;
+  const Parameters* parameters;
   Coefficients coefficients;
   bool streaming;  // `y` will leave the cache before anyone reads it.
   Index x_ahead, y_ahead;
@@ -56,22 +71,22 @@ struct MapTile {
 
 using MapKernel = void (*)(const MapTile&);
 
-// Reduce: a fold turns many values into a state of one or two 32-bit parts.
+// Reduce: a fold turns many values into a state of one or two lanes.
 
 enum class Fold {
   kSum,
   kSumSquares,
   kProduct,
   kCompensatedProduct,  // A float, and what rounding has taken from it.
-  kScaledProduct,       // A float, and the int32 power of two that scales it.
+  kScaledProduct,       // A float, and the integer power of two that scales it.
   kMin,
   kMax,
-  kArgMin,      // The value, and its int32 position.
+  kArgMin,      // The value, and its integer position.
   kArgMax,      // Likewise.
   kDeviations,  // The sum of x - pivot, and of its squares.
 };
 
-// The most values that a lane may add up before they join a wider total or a tree.
+// The most values that a float lane may add up before they join a wider total or a tree.
 inline constexpr Index kMaxChain = 128;
 // Independent totals that a kernel keeps, to cover the latency of an addition.
 inline constexpr int kChains = 4;
@@ -91,8 +106,8 @@ struct FoldTile {
   Index stride;
   Index ahead;
   bool reread;  // The tile is in the cache already, and `ahead` leads to the next.
-  const float* pivots;
-  float* results;
+  const Byte* pivots;
+  Byte* results;
   Index part_spacing;  // Elements from a result's first part to its second.
 };
 
@@ -120,9 +135,11 @@ struct WindowTile {
   // fewer than the step, up to a step's worth of elements is read past each row.
   Taps inner;
   // Sums are divided by `divisor`, times the column's own if there are any, and then rooted.
-  float divisor;
-  const float* column_divisors;
+  // Integers first lose `zero_point` for each tap. They round to even, and gain `y_zero_point`.
+  Number divisor;
+  const Byte* column_divisors;
   bool root;
+  Index zero_point, y_zero_point;
   // kArgMax adds `position` to every tap's. Positions lie these many bytes after their values.
   Index position, x_part_offset, y_part_offset;
   Index x_ahead, y_ahead;
@@ -155,14 +172,15 @@ struct StripTile {
   Index x_row, y_row, index_row;
   Index index_size;
   StripAxis rows, columns;
+  Index zero_point;  // Of integers that are averaged.
   Index x_ahead = 0, y_ahead = 0, index_ahead = 0;
 };
 
 using StripKernel = void (*)(const StripTile&);
 
-// Turns int32 positions into indices: base + row * row_step + column * column_step + position.
+// Turns positions into indices: base + row * row_step + column * column_step + position.
 struct IndexTile {
-  const float* positions;  // As the second part of a fold's state.
+  const Byte* positions;  // As the second part of a fold's state.
   Index position_spacing;
   Byte* y;
   Index y_stride;
@@ -172,9 +190,9 @@ struct IndexTile {
 
 using IndexKernel = void (*)(const IndexTile&);
 
-// Each look-up gives null for a combination that is not built.
+// Each look-up gives null for a combination that is not built. targets/natives.h says which are.
 struct Kernels {
-  const char* name;
+  DType lane;
   Index lanes;
   MapKernel (*map)(MapOp, DType x, DType y);
   FoldKernel (*fold)(Fold, Direction, DType x);
@@ -182,8 +200,8 @@ struct Kernels {
   StripKernel (*strip)(Fold, DType x, Index taps, Index step, Index width);
   IndexKernel (*index)(DType y);
   // factors = 1 / max(sqrt(squares), least_norm), or 0 for 1 / 0. Says whether any of those norms
-  // was outside [kLeastSoundNorm, infinity), where float squares lose the answer.
-  bool (*inverse_norms)(const float* squares, float* factors, Index count, float least_norm);
+  // was outside [kLeastSoundNorm, infinity), where squares lose the answer. Null for integers.
+  bool (*inverse_norms)(const Byte* squares, Byte* factors, Index count, double least_norm);
   // Reads all of `source` and writes all of `sink`, to measure what memory allows.
   void (*touch)(const Byte* source, Index source_bytes, Byte* sink, Index sink_bytes,
                 bool streaming);
@@ -191,7 +209,17 @@ struct Kernels {
   void (*finish_streams)();
 };
 
-// Squares that underflow are under 2^-126: nothing beside a total of 2^-80.
-inline constexpr float kLeastSoundNorm = 0x1p-40f;
+// An instruction set.
+struct Target {
+  const char* name;
+  const Kernels* (*kernels)(DType lane);
+  // Converts as `astype` does, or swaps bytes. To or from a 16-bit float takes a kConvert too: then
+  // `y` may be one if `x` is float64, and the result is a float32 that will round to it rightly.
+  MapKernel (*cast)(DType x, DType y);
+};
+
+// Squares that underflow are nothing beside a total of this one's square.
+template <class T>
+inline constexpr T kLeastSoundNorm = sizeof(T) == sizeof(float) ? 0x1p-40 : 0x1p-470;
 
 }  // namespace lanewise

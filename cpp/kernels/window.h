@@ -3,7 +3,7 @@
 // output has the same taps.
 #pragma once
 
-#include "kernels/folds.h"
+#include "kernels/finish.h"
 
 namespace lanewise::LANEWISE_TARGET {
 
@@ -11,7 +11,7 @@ template <class F, class In, class Out, int kStep, bool kReadsPositions = false>
 class WindowTiles {
  public:
   static void run(const WindowTile& t) {
-    if constexpr (kIsSum<F> && kStep == 1) {
+    if constexpr (kIsFloat && kIsSum<F> && kStep == 1) {
       if (t.outer.count * t.inner.count > kMaxChain)
         return slide<true>(t, First{lesser(t.length, kLanes)});
     }
@@ -42,7 +42,7 @@ class WindowTiles {
       const auto values = load_interleaved<kStep>(as<In>(x + k * gap), lanes);
       Vecs<kStep> earlier{};
       if constexpr (kReadsPositions) {
-        earlier = load_interleaved<kStep>(as<float>(x + k * gap + t.x_part_offset), lanes);
+        earlier = load_interleaved<kStep>(as<Lane>(x + k * gap + t.x_part_offset), lanes);
       }
       LANEWISE_UNROLL
       for (int i = 0; i < kUsed; ++i) {
@@ -113,29 +113,14 @@ class WindowTiles {
     return s;
   }
 
-  static LANEWISE_INLINE bool is_power_of_two(float x) {
-    return __builtin_bit_cast(std::uint32_t, x) << 9 == 0;
-  }
-
   template <class Lanes>
-  static LANEWISE_INLINE void finish_sums(const WindowTile& t, States& s, Index column, Index gap,
-                                          Lanes lanes) {
-    // A true division wherever it matters, so that an exact sum gives the nearest average.
-    if (t.column_divisors) {
-      LANEWISE_UNROLL
-      for (int k = 0; k < kChains; ++k) {
-        s.at[k].at[0] /= load(t.column_divisors + column + k * gap, lanes) * t.divisor;
-      }
-    } else if (is_power_of_two(t.divisor)) {
-      LANEWISE_UNROLL
-      for (int k = 0; k < kChains; ++k) s.at[k].at[0] *= 1 / t.divisor;
-    } else {
-      LANEWISE_UNROLL
-      for (int k = 0; k < kChains; ++k) s.at[k].at[0] /= t.divisor;
-    }
-    if (t.root) {
-      LANEWISE_UNROLL
-      for (int k = 0; k < kChains; ++k) s.at[k].at[0] = sqrt(s.at[k].at[0]);
+  static LANEWISE_INLINE void finish_sums(const WindowTile& t, const Finish<F>& finish, States& s,
+                                          Index column, Index gap, Lanes lanes) {
+    if (!t.column_divisors) return finish(s.at);
+    LANEWISE_UNROLL
+    for (int k = 0; k < kChains; ++k) {
+      const Vec divisors = load(as<Lane>(t.column_divisors) + column + k * gap, lanes);
+      s.at[k] = finish.by(divisors * splat(t.divisor))(s.at[k]);
     }
   }
 
@@ -155,7 +140,7 @@ class WindowTiles {
 
   template <bool kLarge, class Lanes>
   static LANEWISE_INLINE void outputs(const WindowTile& t, const Byte* x, Byte* y, Index column,
-                                      Gaps gaps, Lanes lanes) {
+                                      Gaps gaps, const Finish<F>& finish, Lanes lanes) {
     x += column * kStep * kSize<In>;
     y += column * kSize<Out>;
     if (t.x_ahead) fetch_ahead(t, x, y, gaps);
@@ -165,7 +150,7 @@ class WindowTiles {
     } else {
       s = fold_grid(t, x, gaps.x, t.outer.count, t.inner.count, lanes);
     }
-    if constexpr (kIsSum<F>) finish_sums(t, s, column, gaps.column, lanes);
+    if constexpr (kIsSum<F>) finish_sums(t, finish, s, column, gaps.column, lanes);
     LANEWISE_UNROLL
     for (int k = 0; k < kChains; ++k) {
       LANEWISE_UNROLL
@@ -184,6 +169,8 @@ class WindowTiles {
   static __attribute__((noinline)) void slide(const WindowTile& tile, Lanes lanes) {
     const WindowTile t = tile;  // A copy can stay in registers: `y` cannot alias it.
     const auto& [volumes, planes, rows] = t.loops;
+    const Finish<F> finish(lane_of_number(t.divisor), t.outer.count * t.inner.count * t.zero_point,
+                           t.y_zero_point, t.root);
     const Index vector = lesser(kLanes, t.length);
     // The vectors that go together lie along a row or down the rows, whichever repeats less work.
     Index row_step = rows.extent >= kChains ? kChains : 1, column_step = vector;
@@ -203,7 +190,7 @@ class WindowTiles {
           const Index row = lesser(r, rows.extent - row_step);
           for (Index c = 0; c < t.length; c += column_step) {
             outputs<kLarge>(t, x + row * rows.x_stride, y + row * rows.y_stride,
-                            lesser(c, t.length - column_step), gaps, lanes);
+                            lesser(c, t.length - column_step), gaps, finish, lanes);
           }
         }
       }

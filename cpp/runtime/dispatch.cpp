@@ -7,16 +7,16 @@
 namespace lanewise {
 
 // clang-format off
-namespace avx512 { extern const Kernels kKernels; }
-namespace avx2 { extern const Kernels kKernels; }
-namespace neon { extern const Kernels kKernels; }
-namespace portable { extern const Kernels kKernels; }
+namespace avx512 { extern const Target kTarget; }
+namespace avx2 { extern const Target kTarget; }
+namespace neon { extern const Target kTarget; }
+namespace portable { extern const Target kTarget; }
 // clang-format on
 
 namespace {
 
-std::vector<const Kernels*> detect_targets() {
-  std::vector<const Kernels*> targets;
+std::vector<const Target*> detect_targets() {
+  std::vector<const Target*> targets;
 #ifdef LANEWISE_HAS_AVX2
   // The builtin also checks that the operating system saves the wider registers. Clang's does not
   // know F16C before version 19.
@@ -24,23 +24,24 @@ std::vector<const Kernels*> detect_targets() {
   const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
   if (f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-      targets.push_back(&avx512::kKernels);
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("bmi2")) {
+      targets.push_back(&avx512::kTarget);
     }
-    targets.push_back(&avx2::kKernels);
+    targets.push_back(&avx2::kTarget);
   }
 #endif
 #ifdef LANEWISE_HAS_NEON
-  targets.push_back(&neon::kKernels);  // Every AArch64 CPU that runs Linux or macOS has it.
+  targets.push_back(&neon::kTarget);  // Every AArch64 CPU that runs Linux or macOS has it.
 #endif
-  targets.push_back(&portable::kKernels);
+  targets.push_back(&portable::kTarget);
   return targets;
 }
 
 }  // namespace
 
-const std::vector<const Kernels*>& supported_targets() {
-  static const std::vector<const Kernels*> targets = detect_targets();
+const std::vector<const Target*>& supported_targets() {
+  static const std::vector<const Target*> targets = detect_targets();
   return targets;
 }
 

@@ -8,12 +8,16 @@
 namespace lanewise {
 
 // The targets that this CPU can run, best first.
-const std::vector<const Kernels*>& supported_targets();
+const std::vector<const Target*>& supported_targets();
 
 template <class Kernel>
 Kernel required(Kernel kernel) {
   if (!kernel) throw std::logic_error("the schedule asks for a kernel that is not built");
   return kernel;
+}
+
+inline const Kernels& kernels_of(const Target& target, DType lane) {
+  return *required(target.kernels(lane));
 }
 
 }  // namespace lanewise

@@ -21,4 +21,20 @@ auto with_unsigned(Index size, Body body) {
   return body(std::uint64_t{});
 }
 
+// Calls body(T{}) with the T of a type that lanes can have.
+template <class Body>
+auto with_lane(DType lane, Body body) {
+  if (lane == DType::kFloat32) return body(float{});
+  if (lane == DType::kFloat64) return body(double{});
+  if (lane == DType::kInt64) return body(std::int64_t{});
+  if (lane == DType::kInt32) return body(std::int32_t{});
+  if (lane == DType::kInt16) return body(std::int16_t{});
+  return lane == DType::kInt8 ? body(std::int8_t{}) : body(std::uint8_t{});
+}
+
+template <class Body>
+auto with_float(DType lane, Body body) {
+  return lane == DType::kFloat32 ? body(float{}) : body(double{});
+}
+
 }  // namespace lanewise

@@ -11,7 +11,7 @@ namespace lanewise {
 void memory_floor(std::span<const Byte> source, std::span<Byte> sink, bool threaded,
                   bool streaming) {
   constexpr Index kTaskBytes = 128 << 10;
-  const Kernels& kernels = *supported_targets().front();
+  const Kernels& kernels = kernels_of(*supported_targets().front(), DType::kFloat32);
   const Index tasks = threaded ? std::max<Index>(2, std::ssize(source) / kTaskBytes) : 1;
   const auto cut = [&](Index size, Index task) {
     return std::min(size, round_up(size / tasks + 1, kCacheLine) * task);

@@ -8,8 +8,6 @@
 
 namespace lanewise {
 
-inline constexpr Index kFloatsPerLine = kCacheLine / kSize<float>;
-
 inline Index round_up(Index n, Index multiple) { return (n + multiple - 1) / multiple * multiple; }
 
 // Uninitialized bytes that start on a cache line.

@@ -1,7 +1,7 @@
 // Loads vectors that hang over the ends of a row, touching nothing outside it.
 #pragma once
 
-#include "simd/simd.h"
+#include "simd/memory.h"
 
 namespace lanewise::LANEWISE_TARGET {
 
@@ -19,7 +19,11 @@ class Edge {
 
   template <class T>
   LANEWISE_INLINE Vec load_from(const T* row, Vec fill) const {
-    return load_masked(row + start_, real_, fill);
+    if constexpr (std::is_same_v<T, Lane>) {
+      return decode<T>(load_raw_masked(row + start_, real_, encode<T>(fill)));
+    } else {
+      return select(real_, decode<T>(load_raw_masked(row + start_, real_, Raw<T>{})), fill);
+    }
   }
 
  private:

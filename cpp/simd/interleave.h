@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "simd/simd.h"
+#include "simd/memory.h"
 
 namespace lanewise::LANEWISE_TARGET {
 
@@ -111,7 +111,13 @@ template <int N, class T, class Lanes>
 LANEWISE_INLINE Vecs<N> load_interleaved(const T* p, Lanes groups) {
   Vecs<N> v;
 #ifdef LANEWISE_HAS_INTERLEAVED_ACCESS
-  if constexpr (N > 1 && std::is_same_v<Lanes, All>) return load_components(p, v.at), v;
+  if constexpr (N > 1 && std::is_same_v<Lanes, All> && kRawBytes<T> == sizeof(Raw<T>)) {
+    Raw<T> raw[N];
+    load_components(p, raw);
+    LANEWISE_UNROLL
+    for (int i = 0; i < N; ++i) v.at[i] = decode<T>(raw[i]);
+    return v;
+  }
 #endif
   LANEWISE_UNROLL
   for (int i = 0; i < N; ++i) v.at[i] = load(p + i * kLanes, lanes_of_vector(groups, N, i));
@@ -122,7 +128,12 @@ LANEWISE_INLINE Vecs<N> load_interleaved(const T* p, Lanes groups) {
 template <int N, class T, class Lanes>
 LANEWISE_INLINE void store_interleaved(T* p, Vecs<N> v, Lanes groups) {
 #ifdef LANEWISE_HAS_INTERLEAVED_ACCESS
-  if constexpr (std::is_same_v<Lanes, All>) return store_components(p, v.at);
+  if constexpr (std::is_same_v<Lanes, All> && kRawBytes<T> == sizeof(Raw<T>)) {
+    Raw<T> raw[N];
+    LANEWISE_UNROLL
+    for (int i = 0; i < N; ++i) raw[i] = encode<T>(v.at[i]);
+    return store_components(p, raw);
+  }
 #endif
   v = zip(v);
   LANEWISE_UNROLL

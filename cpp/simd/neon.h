@@ -3,102 +3,175 @@
 
 #include <arm_neon.h>
 
+#define LANEWISE_VECTOR_BYTES 16
+#define LANEWISE_NARROWEST_BYTES 8
+#define LANEWISE_HAS_INTERLEAVED_ACCESS 1
 #include "simd/pieces.h"
 
-#define LANEWISE_HAS_INTERLEAVED_ACCESS 1
+// The intrinsic for these lanes: as floats, or as unsigned integers.
+#define NEON_FLOAT(name) LANEWISE_JOIN(name, _f, LANEWISE_LANE_BITS)
+#define NEON_BITS(name) LANEWISE_JOIN(name, _u, LANEWISE_LANE_BITS)
+
+namespace lanewise::LANEWISE_TARGET {
+
+using Mask = IVec;
+
+LANEWISE_INLINE Mask first_lanes(Index count) { return lane_numbers() < splat_int(count); }
+LANEWISE_INLINE bool any(Mask m) { return vmaxvq_u32(same_bits<uint32x4_t>(m)) != 0; }
+LANEWISE_INLINE Mask less_equal(Vec a, Vec b) { return same_bits<Mask>(a <= b); }
+LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) {
+  return same_bits<Vec>(
+      NEON_BITS(vbslq)(same_bits<UVec>(m), same_bits<UVec>(yes), same_bits<UVec>(no)));
+}
+
+#if LANEWISE_LANE_IS_FLOAT
 #define LANEWISE_HAS_PAIRWISE_ADD 1
-
-namespace lanewise::neon {
-
-inline constexpr int kLanes = 4;
-using Vec = float32x4_t;
-using IVec = std::int32_t __attribute__((vector_size(16)));
-using Mask = uint32x4_t;
-
-LANEWISE_INLINE Vec splat(float value) { return vdupq_n_f32(value); }
 inline constexpr bool kHasExactFma = true;
-LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
-LANEWISE_INLINE Vec sqrt(Vec v) { return vsqrtq_f32(v); }
-LANEWISE_INLINE Vec min(Vec a, Vec b) { return vminq_f32(a, b); }
-LANEWISE_INLINE Vec max(Vec a, Vec b) { return vmaxq_f32(a, b); }
+LANEWISE_INLINE Mask either(Mask a, Mask b) { return a | b; }
+LANEWISE_INLINE Mask less(Vec a, Vec b) { return same_bits<Mask>(a < b); }
+LANEWISE_INLINE Mask is_nan(Vec v) { return same_bits<Mask>(v != v); }
+LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return NEON_FLOAT(vfmaq)(c, a, b); }
+LANEWISE_INLINE Vec sqrt(Vec v) { return NEON_FLOAT(vsqrtq)(v); }
+LANEWISE_INLINE Vec min(Vec a, Vec b) { return NEON_FLOAT(vminq)(a, b); }
+LANEWISE_INLINE Vec max(Vec a, Vec b) { return NEON_FLOAT(vmaxq)(a, b); }
 LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return max(v, low); }
 LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return min(v, high); }
-LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) { return vpaddq_f32(a, b); }
-
-LANEWISE_INLINE Mask less(Vec a, Vec b) { return vcltq_f32(a, b); }
-LANEWISE_INLINE Mask less_equal(Vec a, Vec b) { return vcleq_f32(a, b); }
-LANEWISE_INLINE Mask is_nan(Vec v) { return ~vceqq_f32(v, v); }
-LANEWISE_INLINE Mask either(Mask a, Mask b) { return a | b; }
-LANEWISE_INLINE bool any(Mask m) { return vmaxvq_u32(m) != 0; }
-LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return vbslq_f32(m, yes, no); }
-LANEWISE_INLINE Mask first_lanes(Index count) {
-  return vcltq_u32(Mask{0, 1, 2, 3}, vdupq_n_u32(static_cast<std::uint32_t>(count)));
+LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) { return NEON_FLOAT(vpaddq)(a, b); }
+#elif LANEWISE_LANE_BITS > 8
+#define LANEWISE_HAS_PAIRWISE_ADD 1
+LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) {
+  return same_bits<Vec>(NEON_BITS(vpaddq)(same_bits<UVec>(a), same_bits<UVec>(b)));
 }
+#endif
 
 // TBX moves bytes, and leaves `fill` where a source is out of range.
-LANEWISE_INLINE IVec make_permutation(IVec sources) {
-  return sources < 0 ? sources : sources * 0x04040404 + 0x03020100;
-}
+LANEWISE_INLINE IVec make_permutation(IVec sources) { return pieces_of<std::int8_t>(sources); }
 LANEWISE_INLINE Vec permute(Vec v, IVec permutation, Vec fill) {
-  return vreinterpretq_f32_u8(vqtbx1q_u8(vreinterpretq_u8_f32(fill), vreinterpretq_u8_f32(v),
-                                         reinterpret_cast<uint8x16_t>(permutation)));
+  return same_bits<Vec>(vqtbx1q_u8(same_bits<uint8x16_t>(fill), same_bits<uint8x16_t>(v),
+                                   same_bits<uint8x16_t>(permutation)));
 }
 
-LANEWISE_INLINE Vec widen(uint16x4_t bits) { return vcvt_f32_f16(vreinterpret_f16_u16(bits)); }
-LANEWISE_INLINE uint16x4_t narrow(Vec v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }
-LANEWISE_INLINE const std::uint16_t* bits_of(const Half* p) {
-  return reinterpret_cast<const std::uint16_t*>(p);
+#if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) {
+  return vcvt_f32_f16(same_bits<float16x4_t>(raw));
 }
-LANEWISE_INLINE std::uint16_t* bits_of(Half* p) { return reinterpret_cast<std::uint16_t*>(p); }
+LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) { return same_bits<Raw<Half>>(vcvt_f16_f32(v)); }
+#endif
 
-LANEWISE_INLINE Vec load(const float* p) { return vld1q_f32(p); }
-LANEWISE_INLINE Vec load(const Half* p) { return widen(vld1_u16(bits_of(p))); }
-LANEWISE_INLINE void store(float* p, Vec v) { vst1q_f32(p, v); }
-LANEWISE_INLINE void store(Half* p, Vec v) { vst1_u16(bits_of(p), narrow(v)); }
+#define LANEWISE_WIDEN(T, widened) \
+  LANEWISE_INLINE IVec widen(Raw<T> raw, T) { return same_bits<IVec>(widened); }
+#if LANEWISE_LANE_BITS == 16
+LANEWISE_WIDEN(std::int8_t, vmovl_s8(same_bits<int8x8_t>(raw)))
+LANEWISE_WIDEN(std::uint8_t, vmovl_u8(same_bits<uint8x8_t>(raw)))
+LANEWISE_INLINE Vec fraction_of(Vec a, Vec b) { return vqrdmulhq_s16(a, b); }
+#elif LANEWISE_LANE_BITS == 32
+LANEWISE_WIDEN(std::int8_t, vmovl_s16(vget_low_s16(vmovl_s8(same_bits<int8x8_t>(raw)))))
+LANEWISE_WIDEN(std::uint8_t, vmovl_u16(vget_low_u16(vmovl_u8(same_bits<uint8x8_t>(raw)))))
+LANEWISE_WIDEN(std::int16_t, vmovl_s16(same_bits<int16x4_t>(raw)))
+LANEWISE_WIDEN(std::uint16_t, vmovl_u16(same_bits<uint16x4_t>(raw)))
 
-LANEWISE_INLINE Vec load_first(const float* p, Index count) {
-  return reinterpret_cast<Vec>(load_bytes(p, 4 * count));
+// SADALP and UADALP widen, add in pairs and accumulate, all at once.
+#define LANEWISE_HAS_PAIRWISE_ACCUMULATE 1
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::int16_t, IVec total = {}) {
+  return vpadalq_s16(total, same_bits<int16x8_t>(raw));
 }
-LANEWISE_INLINE Vec load_first(const Half* p, Index count) {
-  return widen(vget_low_u16(reinterpret_cast<uint16x8_t>(load_bytes(p, 2 * count))));
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint16_t, IVec total = {}) {
+  return same_bits<IVec>(vpadalq_u16(same_bits<UVec>(total), same_bits<uint16x8_t>(raw)));
 }
-LANEWISE_INLINE void store_first(float* p, Vec v, Index count) {
-  store_bytes(p, reinterpret_cast<Words>(v), 4 * count);
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::int8_t, IVec total = {}) {
+  return vpadalq_s16(total, vpaddlq_s8(same_bits<int8x16_t>(raw)));
 }
-LANEWISE_INLINE void store_first(Half* p, Vec v, Index count) {
-  store_bytes(p, reinterpret_cast<Words>(vcombine_u16(narrow(v), uint16x4_t{})), 2 * count);
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint8_t, IVec total = {}) {
+  return same_bits<IVec>(
+      vpadalq_u16(same_bits<UVec>(total), vpaddlq_u8(same_bits<uint8x16_t>(raw))));
+}
+#elif LANEWISE_LANE_BITS == 64
+LANEWISE_WIDEN(std::int32_t, vmovl_s32(same_bits<int32x2_t>(raw)))
+LANEWISE_WIDEN(std::uint32_t, vmovl_u32(same_bits<uint32x2_t>(raw)))
+#endif
+#undef LANEWISE_WIDEN
+
+template <class T>
+LANEWISE_INLINE Raw<T> narrow(IVec v) {
+  if constexpr (sizeof(Lane) == 2) return same_bits<Raw<T>>(vmovn_u16(same_bits<uint16x8_t>(v)));
+  const uint16x4_t shorts = vmovn_u32(same_bits<uint32x4_t>(v));
+  if constexpr (sizeof(T) == 2) return same_bits<Raw<T>>(shorts);
+  return same_bits<Raw<T>>(vuzp1_u8(same_bits<uint8x8_t>(shorts), same_bits<uint8x8_t>(shorts)));
+}
+
+template <class T>
+LANEWISE_INLINE Raw<T> load_raw(const T* p) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(p);
+  if constexpr (kRawBytes<T> == 16) {
+    return same_bits<Raw<T>>(vld1q_u8(bytes));
+  } else if constexpr (kRawBytes<T> == 8) {
+    return same_bits<Raw<T>>(vld1_u8(bytes));
+  } else {
+    return same_bits<Raw<T>>(vdup_n_u32(read<std::uint32_t>(p)));
+  }
+}
+template <class T>
+LANEWISE_INLINE void store_raw(T* p, Raw<T> raw) {
+  auto* bytes = reinterpret_cast<std::uint8_t*>(p);
+  if constexpr (kRawBytes<T> == 16) {
+    vst1q_u8(bytes, same_bits<uint8x16_t>(raw));
+  } else if constexpr (kRawBytes<T> == 8) {
+    vst1_u8(bytes, same_bits<uint8x8_t>(raw));
+  } else {
+    write(p, same_bits<uint32x2_t>(raw)[0]);
+  }
+}
+
+LANEWISE_INLINE Register load_register(const void* p, Index bytes) {
+  return same_bits<Register>(load_bytes(p, bytes));
+}
+template <class T>
+LANEWISE_INLINE Raw<T> load_raw(const T* p, Index count) {
+  return raw_of<T>(load_bytes(p, count * kSize<T>));
+}
+template <class T>
+LANEWISE_INLINE void store_raw(T* p, Raw<T> raw, Index count) {
+  store_bytes(p, words_of(raw), count * kSize<T>);
 }
 
 // Arm cores notice a run of whole-line stores and stop allocating cache for it by themselves.
 template <class T>
-LANEWISE_INLINE void stream(T* p, Vec v) {
-  store(p, v);
+LANEWISE_INLINE void stream_raw(T* p, Raw<T> raw) {
+  store_raw(p, raw);
 }
 LANEWISE_INLINE void finish_streams() {}
 
-// LD2 to LD4 and ST2 to ST4 sort interleaved components on the way to and from memory.
-#define LANEWISE_INTERLEAVED_ACCESS(N)                                     \
-  LANEWISE_INLINE void load_components(const float* p, Vec(&v)[N]) {       \
-    const float32x4x##N##_t all = vld##N##q_f32(p);                        \
-    LANEWISE_UNROLL for (int i = 0; i < N; ++i) v[i] = all.val[i];         \
-  }                                                                        \
-  LANEWISE_INLINE void load_components(const Half* p, Vec(&v)[N]) {        \
-    const uint16x4x##N##_t all = vld##N##_u16(bits_of(p));                 \
-    LANEWISE_UNROLL for (int i = 0; i < N; ++i) v[i] = widen(all.val[i]);  \
-  }                                                                        \
-  LANEWISE_INLINE void store_components(float* p, const Vec(&v)[N]) {      \
-    float32x4x##N##_t all;                                                 \
-    LANEWISE_UNROLL for (int i = 0; i < N; ++i) all.val[i] = v[i];         \
-    vst##N##q_f32(p, all);                                                 \
-  }                                                                        \
-  LANEWISE_INLINE void store_components(Half* p, const Vec(&v)[N]) {       \
-    uint16x4x##N##_t all;                                                  \
-    LANEWISE_UNROLL for (int i = 0; i < N; ++i) all.val[i] = narrow(v[i]); \
-    vst##N##_u16(bits_of(p), all);                                         \
+// LD2 to LD4 and ST2 to ST4 sort interleaved components on the way to and from memory. Each row is
+// an element's bits, how many a register holds, and the letter for a whole register.
+#define LANEWISE_FOR_EACH_RAW(X, N) \
+  X(N, 8, 8, )                      \
+  X(N, 8, 16, q) X(N, 16, 4, ) X(N, 16, 8, q) X(N, 32, 2, ) X(N, 32, 4, q) X(N, 64, 2, q)
+#define LANEWISE_LOAD(N, bits, count, q)                                                   \
+  if constexpr (8 * sizeof(T) == bits && kLanes == count) {                                \
+    const auto all = vld##N##q##_u##bits(reinterpret_cast<const std::uint##bits##_t*>(p)); \
+    LANEWISE_UNROLL for (int i = 0; i < N; ++i) raw[i] = same_bits<Raw<T>>(all.val[i]);    \
+  }
+#define LANEWISE_STORE(N, bits, count, q)                                \
+  if constexpr (8 * sizeof(T) == bits && kLanes == count) {              \
+    uint##bits##x##count##x##N##_t all;                                  \
+    LANEWISE_UNROLL for (int i = 0; i < N; ++i) all.val[i] =             \
+        same_bits<uint##bits##x##count##_t>(raw[i]);                     \
+    vst##N##q##_u##bits(reinterpret_cast<std::uint##bits##_t*>(p), all); \
+  }
+#define LANEWISE_INTERLEAVED_ACCESS(N)                                 \
+  template <class T>                                                   \
+  LANEWISE_INLINE void load_components(const T* p, Raw<T>(&raw)[N]) {  \
+    LANEWISE_FOR_EACH_RAW(LANEWISE_LOAD, N)                            \
+  }                                                                    \
+  template <class T>                                                   \
+  LANEWISE_INLINE void store_components(T* p, const Raw<T>(&raw)[N]) { \
+    LANEWISE_FOR_EACH_RAW(LANEWISE_STORE, N)                           \
   }
 LANEWISE_INTERLEAVED_ACCESS(2)
 LANEWISE_INTERLEAVED_ACCESS(3)
 LANEWISE_INTERLEAVED_ACCESS(4)
 #undef LANEWISE_INTERLEAVED_ACCESS
+#undef LANEWISE_STORE
+#undef LANEWISE_LOAD
 
-}  // namespace lanewise::neon
+}  // namespace lanewise::LANEWISE_TARGET

@@ -1,55 +1,65 @@
-// The fallback for any little-endian CPU, in the compiler's generic vectors (SSE2 on x86-64).
+// The fallback for any little-endian CPU, in the compiler's generic vectors (SSE2 on x86-64). Few
+// CPUs need it, so it is kept small: it has no narrow lanes, and converts nearly every type per
+// tile.
 #pragma once
 
+#define LANEWISE_VECTOR_BYTES 16
+#define LANEWISE_NARROWEST_BYTES 8
+#define LANEWISE_IS_MINIMAL 1
 #include "simd/pieces.h"
 
-namespace lanewise::portable {
+namespace lanewise::LANEWISE_TARGET {
 
-inline constexpr int kLanes = 4;
-using Vec = float __attribute__((vector_size(16)));
-using IVec = std::int32_t __attribute__((vector_size(16)));
 using Mask = IVec;
 
-LANEWISE_INLINE Mask less(Vec a, Vec b) { return a < b; }
-LANEWISE_INLINE Mask less_equal(Vec a, Vec b) { return a <= b; }
-LANEWISE_INLINE Mask is_nan(Vec v) { return v != v; }
-LANEWISE_INLINE Mask either(Mask a, Mask b) { return a | b; }
-LANEWISE_INLINE bool any(Mask m) { return (m[0] | m[1] | m[2] | m[3]) != 0; }
+LANEWISE_INLINE Mask first_lanes(Index count) { return lane_numbers() < splat_int(count); }
+LANEWISE_INLINE bool any(Mask m) { return (same_bits<Words>(m)[0] | same_bits<Words>(m)[1]) != 0; }
+LANEWISE_INLINE Mask less_equal(Vec a, Vec b) { return same_bits<Mask>(a <= b); }
 LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return m ? yes : no; }
-LANEWISE_INLINE Mask first_lanes(Index count) {
-  return IVec{0, 1, 2, 3} < static_cast<std::int32_t>(count);
-}
 
-LANEWISE_INLINE Vec splat(float value) { return Vec{value, value, value, value}; }
+#if LANEWISE_LANE_IS_FLOAT
 inline constexpr bool kHasExactFma = false;
+LANEWISE_INLINE Mask either(Mask a, Mask b) { return a | b; }
+LANEWISE_INLINE Mask less(Vec a, Vec b) { return same_bits<Mask>(a < b); }
+LANEWISE_INLINE Mask is_nan(Vec v) { return same_bits<Mask>(v != v); }
 LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 LANEWISE_INLINE Vec sqrt(Vec v) {
-  for (int i = 0; i < kLanes; ++i) v[i] = __builtin_sqrtf(v[i]);
+  for (int i = 0; i < kLanes; ++i) v[i] = static_cast<Lane>(__builtin_sqrt(v[i]));
   return v;
 }
 
 // A comparison with NaN picks `b`. A NaN in `a` is put back by its mask, whose bits are a NaN too.
-LANEWISE_INLINE Vec nan_where(Mask m, Vec v) {
-  return reinterpret_cast<Vec>(reinterpret_cast<IVec>(v) | m);
-}
-LANEWISE_INLINE Vec min(Vec a, Vec b) { return nan_where(is_nan(a), a < b ? a : b); }
-LANEWISE_INLINE Vec max(Vec a, Vec b) { return nan_where(is_nan(a), a > b ? a : b); }
+LANEWISE_INLINE Vec min(Vec a, Vec b) { return from_bits(to_bits(a < b ? a : b) | is_nan(a)); }
+LANEWISE_INLINE Vec max(Vec a, Vec b) { return from_bits(to_bits(a > b ? a : b) | is_nan(a)); }
 LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return low > v ? low : v; }
 LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return high < v ? high : v; }
+#endif
 
 LANEWISE_INLINE IVec make_permutation(IVec sources) { return sources; }
 LANEWISE_INLINE Vec permute(Vec v, IVec permutation, Vec fill) {
-  const IVec i = permutation & (kLanes - 1);
-  return permutation < 0 ? fill : Vec{v[i[0]], v[i[1]], v[i[2]], v[i[3]]};
+  Vec moved;
+  for (int i = 0; i < kLanes; ++i) moved[i] = v[permutation[i] & (kLanes - 1)];
+  return permutation < 0 ? fill : moved;
 }
 
-using Halves = std::uint16_t __attribute__((vector_size(8)));
+template <class T>
+LANEWISE_INLINE IVec widen(Raw<T> raw, T) {
+  return __builtin_convertvector(read<Elements<T>>(&raw), IVec);
+}
+template <class T>
+LANEWISE_INLINE Raw<T> narrow(IVec v) {
+  Raw<T> raw{};
+  write(&raw, __builtin_convertvector(v, Elements<T>));
+  return raw;
+}
+
+#if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
 inline constexpr int kExtraMantissaBits = 23 - 10;
 inline constexpr std::int32_t kRebias = (127 - 15) << 23;
 inline constexpr std::int32_t kSmallestNormalHalf = kRebias + (1 << 23);  // 2^-14, as float bits
 
-LANEWISE_INLINE Vec widen(std::uint64_t four) {
-  const IVec half = __builtin_convertvector(reinterpret_cast<Halves>(four), IVec);
+LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) {
+  const IVec half = __builtin_convertvector(same_bits<Elements<std::uint16_t>>(raw), IVec);
   const IVec magnitude = half & 0x7fff;
   IVec bits = (magnitude << kExtraMantissaBits) + kRebias;
   bits += (magnitude >= 0x7c00) & kRebias;  // Infinity and NaN take the top exponent.
@@ -59,7 +69,7 @@ LANEWISE_INLINE Vec widen(std::uint64_t four) {
 }
 
 // Rounds to nearest, ties to even.
-LANEWISE_INLINE std::uint64_t narrow(Vec v) {
+LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) {
   const IVec bits = reinterpret_cast<IVec>(v);
   constexpr std::int32_t kOverflow = kRebias + (0x7c00 << kExtraMantissaBits);  // 2^16
   IVec magnitude = bits & INT32_MAX;
@@ -70,34 +80,38 @@ LANEWISE_INLINE std::uint64_t narrow(Vec v) {
   const IVec subnormal = reinterpret_cast<IVec>(reinterpret_cast<Vec>(magnitude) + 0.5f) & 0x7ff;
   half = magnitude < kSmallestNormalHalf ? subnormal : half;
   half |= (is_nan(v) & 0x200) | ((bits >> 16) & 0x8000);
-  return reinterpret_cast<std::uint64_t>(__builtin_convertvector(half, Halves));
+  return narrow<std::uint16_t>(half);
 }
-
-LANEWISE_INLINE Vec load_first(const float* p, Index count) {
-  return reinterpret_cast<Vec>(load_bytes(p, 4 * count));
-}
-LANEWISE_INLINE Vec load_first(const Half* p, Index count) {
-  return widen(load_bytes(p, 2 * count)[0]);
-}
-LANEWISE_INLINE void store_first(float* p, Vec v, Index count) {
-  store_bytes(p, reinterpret_cast<Words>(v), 4 * count);
-}
-LANEWISE_INLINE void store_first(Half* p, Vec v, Index count) {
-  store_bytes(p, Words{narrow(v), 0}, 2 * count);
-}
+#endif
 
 template <class T>
-LANEWISE_INLINE Vec load(const T* p) {
-  return load_first(p, kLanes);
+LANEWISE_INLINE Raw<T> load_raw(const T* p) {
+  return raw_of<T>(load_bytes(p, kRawBytes<T>));
 }
 template <class T>
-LANEWISE_INLINE void store(T* p, Vec v) {
-  store_first(p, v, kLanes);
+LANEWISE_INLINE void store_raw(T* p, Raw<T> raw) {
+  store_bytes(p, words_of(raw), kRawBytes<T>);
+}
+
+static __attribute__((noinline, unused)) Words load_part(const void* p, Index bytes) {
+  return load_bytes(p, bytes);
+}
+static __attribute__((noinline, unused)) void store_part(void* p, Words words, Index bytes) {
+  store_bytes(p, words, bytes);
 }
 template <class T>
-LANEWISE_INLINE void stream(T* p, Vec v) {
-  store(p, v);
+LANEWISE_INLINE Raw<T> load_raw(const T* p, Index count) {
+  return raw_of<T>(load_part(p, count * kSize<T>));
+}
+template <class T>
+LANEWISE_INLINE void store_raw(T* p, Raw<T> raw, Index count) {
+  store_part(p, words_of(raw), count * kSize<T>);
+}
+
+template <class T>
+LANEWISE_INLINE void stream_raw(T* p, Raw<T> raw) {
+  store_raw(p, raw);
 }
 LANEWISE_INLINE void finish_streams() {}
 
-}  // namespace lanewise::portable
+}  // namespace lanewise::LANEWISE_TARGET

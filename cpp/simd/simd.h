@@ -1,18 +1,28 @@
 // The vector layer: one instruction set's primitives, and what is built from them.
 //
-// The build defines LANEWISE_TARGET, the namespace of everything compiled for that set, and
-// LANEWISE_TARGET_HEADER, which supplies:
+// Everything above it is compiled once for each instruction set and type of lane. The build defines
+// LANEWISE_LANE, with its _BITS and _IS_FLOAT; LANEWISE_TARGET, the namespace for that pair; and
+// LANEWISE_TARGET_HEADER, which supplies the vectors of simd/lanes.h and:
 //
-//   kLanes, Vec, IVec, Mask   float and int32 vectors with C++ operators; a condition per lane
-//   splat, fma, sqrt
+//   Mask                      a condition for each lane
+//   less_equal, any, first_lanes, select
+//   load_raw, store_raw       a vector's worth of any type, at any address. With a count, they
+//   touch
+//                             no other elements, and the rest load as zero
+//   stream_raw, finish_streams  stores to an aligned address that bypass the cache
+//   widen, narrow             between narrower integers and lanes, keeping the low bits
+//   load_raw_masked, between  or else make_permutation and permute: see simd/edge.h
+//
+// For floats:
+//   fma, sqrt, less, is_nan, either, widen_halves, narrow_halves
 //   kHasExactFma              whether fma rounds only once
-//   load, store               a whole vector of float or Half, at any address
-//   load_first, store_first   0 to kLanes elements, touching no others; the rest load as zero
-//   stream, finish_streams    stores to a vector-aligned address that bypass the cache
 //   min, max                  NaN wins. The value that a loop carries goes second
 //   at_least, at_most         the same, and cheaper, for a bound that is not NaN
-//   less, less_equal, is_nan, either, any, first_lanes, select
-//   load_masked, between      or else make_permutation and permute: see simd/edge.h
+//
+// For integers, unless LANEWISE_IS_MINIMAL:
+//   fraction_of               a * b / 2^15 in 16-bit lanes, rounded
+//   add_neighbours            the sum of the narrower integers that lie in each 32-bit lane
+//   load_register             the first bytes of a register
 //
 // Code in this namespace calls no standard-library templates, for the reason in common/types.h.
 #pragma once
@@ -27,23 +37,46 @@
 #endif
 #define LANEWISE_INLINE inline LANEWISE_INLINE_LAMBDA
 // Arrays of vectors stay in registers only if every loop over them is unrolled early.
-#define LANEWISE_UNROLL _Pragma("GCC unroll 16")
+#define LANEWISE_UNROLL _Pragma("GCC unroll 32")
+#define LANEWISE_PASTE(a, b, c) a##b##c
+#define LANEWISE_JOIN(a, b, c) LANEWISE_PASTE(a, b, c)
 
 #include LANEWISE_TARGET_HEADER
 
 namespace lanewise::LANEWISE_TARGET {
 
-inline constexpr float kInfinity = __builtin_inff();
-inline constexpr std::int32_t kSignBit = INT32_MIN;
+#if LANEWISE_LANE_IS_FLOAT
+inline constexpr Int kSignBit = std::numeric_limits<Int>::min();
+inline constexpr int kMantissaBits = std::numeric_limits<Lane>::digits - 1;
+inline constexpr Int kExponentBias = std::numeric_limits<Lane>::max_exponent - 1;
+// Adding this rounds a smaller number to an integer, and leaves that in the low bits.
+inline constexpr Lane kRounder = Int{3} << (kMantissaBits - 1);
 
-// Exactly what rounding took from a * b, to leave `product`.
+LANEWISE_INLINE Vec abs(Vec v) { return from_bits(to_bits(v) & ~kSignBit); }
+
+// `v`, negated where `sign` is negative.
+LANEWISE_INLINE Vec times_sign(Vec v, Vec sign) {
+  return from_bits(to_bits(v) ^ (to_bits(sign) & kSignBit));
+}
+
+// Exactly what rounding took from a * b, to leave `product`. Only for 32-bit lanes.
 LANEWISE_INLINE Vec product_error(Vec a, Vec b, Vec product) {
   if constexpr (kHasExactFma) return fma(a, b, -product);
   for (int i = 0; i < kLanes; ++i) {
-    product[i] = static_cast<float>(static_cast<double>(a[i]) * b[i] - product[i]);
+    product[i] = static_cast<Lane>(static_cast<double>(a[i]) * b[i] - product[i]);
   }
   return product;
 }
+
+LANEWISE_INLINE Mask or_nan(Mask m, Vec v) { return either(m, is_nan(v)); }
+#else
+LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
+LANEWISE_INLINE Vec min(Vec a, Vec b) { return a < b ? a : b; }
+LANEWISE_INLINE Vec max(Vec a, Vec b) { return a > b ? a : b; }
+LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return max(v, low); }
+LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return min(v, high); }
+LANEWISE_INLINE Mask or_nan(Mask m, Vec) { return m; }
+#endif
 
 LANEWISE_INLINE Index lesser(Index a, Index b) { return b < a ? b : a; }
 LANEWISE_INLINE Index greater(Index a, Index b) { return b > a ? b : a; }
@@ -57,24 +90,9 @@ LANEWISE_INLINE T* as(Byte* p) {
   return reinterpret_cast<T*>(p);
 }
 
-LANEWISE_INLINE IVec to_bits(Vec v) { return reinterpret_cast<IVec>(v); }
-LANEWISE_INLINE Vec from_bits(IVec v) { return reinterpret_cast<Vec>(v); }
-LANEWISE_INLINE IVec splat_int(Index value) { return IVec{} + static_cast<std::int32_t>(value); }
-LANEWISE_INLINE IVec min(IVec a, IVec b) { return a < b ? a : b; }
-LANEWISE_INLINE Vec abs(Vec v) { return from_bits(to_bits(v) & ~kSignBit); }
+LANEWISE_INLINE IVec min_int(IVec a, IVec b) { return a < b ? a : b; }
+LANEWISE_INLINE IVec max_int(IVec a, IVec b) { return a > b ? a : b; }
 LANEWISE_INLINE Vec clamp(Vec v, Vec low, Vec high) { return at_most(at_least(v, low), high); }
-
-// `v`, negated where `sign` is negative.
-LANEWISE_INLINE Vec times_sign(Vec v, Vec sign) {
-  return from_bits(to_bits(v) ^ (to_bits(sign) & kSignBit));
-}
-
-LANEWISE_INLINE IVec lane_numbers() {
-  IVec numbers{};
-  LANEWISE_UNROLL
-  for (int i = 0; i < kLanes; ++i) numbers[i] = i;
-  return numbers;
-}
 
 // How much of a vector is in use. Code that takes either serves a loop's body and its tail, so
 // both get the same arithmetic.
@@ -86,28 +104,11 @@ struct First {
 LANEWISE_INLINE Mask in_use(All) { return first_lanes(kLanes); }
 LANEWISE_INLINE Mask in_use(First lanes) { return first_lanes(lanes.count); }
 
-template <class T>
-LANEWISE_INLINE Vec load(const T* p, All) {
-  return load(p);
-}
-template <class T>
-LANEWISE_INLINE Vec load(const T* p, First lanes) {
-  return load_first(p, lanes.count);
-}
-template <class T>
-LANEWISE_INLINE void store(T* p, Vec v, All) {
-  store(p, v);
-}
-template <class T>
-LANEWISE_INLINE void store(T* p, Vec v, First lanes) {
-  store_first(p, v, lanes.count);
-}
-
 // Calls body(i, lanes) for each vector of `count` elements.
-template <class Body>
+template <Index kWidth = kLanes, class Body>
 LANEWISE_INLINE void for_each_vector(Index count, Body body) {
   Index i = 0;
-  for (; i + kLanes <= count; i += kLanes) body(i, All{});
+  for (; i + kWidth <= count; i += kWidth) body(i, All{});
   if (i < count) body(i, First{count - i});
 }
 

@@ -10,7 +10,10 @@ _DType: TypeAlias = np.dtype[Any]
 _Operand: TypeAlias = tuple[int, int, _DType]
 _Nest: TypeAlias = tuple[Sequence[tuple[int, int, int, int, int]], int]
 _WindowAxis: TypeAlias = tuple[int, int, int, int, int, int, int, int]
-_Reduction: TypeAlias = tuple[_Operand, _Operand, Direction, _Nest, _Nest, int, int]
+_Stages: TypeAlias = Sequence[tuple[MapOp, _DType, tuple[float, ...]]]
+_Reduction: TypeAlias = tuple[
+    _Operand, _Operand, _DType, _Stages, _Stages, Direction, _Nest, _Nest, int, int
+]
 
 CHAINS: int
 MAX_CHAIN: int
@@ -20,8 +23,6 @@ TINY_ROW: int
 
 class MapOp:
     __members__: ClassVar[dict[str, MapOp]]
-    AFFINE_CLIP: ClassVar[MapOp]
-    SCALE: ClassVar[MapOp]
 
 class Fold:
     __members__: ClassVar[dict[str, Fold]]
@@ -38,14 +39,16 @@ class Step: ...
 class Target:
     @property
     def name(self) -> str: ...
-    @property
-    def lanes(self) -> int: ...
+    def lanes(self, lane: _DType, /) -> int: ...
+    def folds(self, lane: _DType, fold: Fold, direction: Direction, x: _DType, /) -> bool: ...
+    def slides(self, lane: _DType, fold: Fold, x: _DType, /) -> bool: ...
+    def widest_between(self, x: _DType, stages: _Stages, y: _DType, /) -> int: ...
     def map(
         self,
         x: _Operand,
         y: _Operand,
         nest: _Nest,
-        stages: Sequence[tuple[MapOp, _DType, float, float]],
+        stages: _Stages,
         streaming: bool,
         coefficients: _Operand | None,
         coefficient_spacing: int,
@@ -70,6 +73,10 @@ class Target:
         nest: _Nest,
         axes: Sequence[_WindowAxis],
         fold: Fold,
+        lane: _DType,
+        reads: _Stages,
+        writes: _Stages,
+        zero_point: int,
         exclude_padding: bool,
         separable: bool,
         flat: bool,
@@ -84,6 +91,8 @@ class Target:
         nest: _Nest,
         axes: Sequence[_WindowAxis],
         fold: Fold,
+        lane: _DType,
+        zero_point: int,
         exclude_padding: bool,
         /,
     ) -> Step | None: ...
@@ -105,6 +114,7 @@ class Target:
         planes: _Nest,
         positions: _Nest,
         plane: Sequence[tuple[int, int, int]],
+        zero: bytes,
         /,
     ) -> Step: ...
 

@@ -52,6 +52,10 @@ class View:
             self if coding == self.coding else View(self.operand, self.shape, self.strides, coding)
         )
 
+    def retyped(self, dtype: DType) -> View:
+        """The same bytes, as another type of the same size."""
+        return View((*self.operand[:2], dtype), self.shape, self.strides, self.coding)
+
     def moved(self, offset: int) -> Operand:
         slot, start, dtype = self.operand
         return slot, start + offset, dtype

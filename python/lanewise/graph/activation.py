@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from lanewise.arguments import choice, number
@@ -45,7 +46,10 @@ class Activation(_Fields):
             if key not in defaults:
                 known = ", ".join(defaults) or "none"
                 raise TypeError(f"activation {name} has no parameter {key}; it takes {known}")
-            parameters[key] = value = number(f"{name}'s {key}", value)
+            given, value = value, number(f"{name}'s {key}", value)
+            # A bound for 64-bit integers may have more digits than a float.
+            is_rounded = isinstance(given, Integral) and int(given) != value
+            parameters[key] = int(given) if is_rounded and key in ("min", "max") else value
             if math.isnan(value) or (math.isinf(value) and key not in ("min", "max")):
                 raise ValueError(f"activation {name}'s {key} cannot be {value}")
         self = super().__new__(cls, name, tuple((defaults | parameters).values()))

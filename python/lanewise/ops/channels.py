@@ -39,9 +39,9 @@ def quantizing(x: Value, quantization: Quantization, dtype: DType) -> Node:
     return node.standing_for(quantization)
 
 
-def with_one_scale(x: Value) -> Value:
-    """`x`, or else its values in float32."""
-    return dequantizing(x, FLOAT32).result() if has_channels(x) else x
+def with_one_scale(x: Value, dtype: DType = FLOAT32) -> Value:
+    """`x`, or else its values as floats."""
+    return dequantizing(x, dtype).result() if has_channels(x) else x
 
 
 def centred(x: Placeholder) -> Placeholder:

@@ -81,7 +81,7 @@ def _across_channels(form: Reduce, x: Any, dtype: DType) -> Node:
     if others and form.fold in ("sum", "min", "max"):
         totals = arithmetic_type(dtype) if form.fold == "sum" else None
         x = _node(Reduce(form.fold, others, True), x, totals).result()
-    return _node(form, channels.with_one_scale(x), dtype)
+    return _node(form, channels.with_one_scale(x, arithmetic_type(dtype)), dtype)
 
 
 def _build(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from lanewise.arguments import Array, Shape
+from lanewise.backends.cpu.loops import CACHE_LINE
 from lanewise.backends.views import Operand, View
 from lanewise.dtypes import DType
 
-CACHE_LINE = 64
 WORKSPACE = 0  # Its slot. The inputs, the results and the constants follow.
 
 

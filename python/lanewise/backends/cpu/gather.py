@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from lanewise._native import Border, Target
 from lanewise.backends.cpu.loops import (
     EXTENT,
@@ -17,6 +15,7 @@ from lanewise.backends.cpu.loops import (
     tile_length,
     tiled,
 )
+from lanewise.backends.cpu.map import copy
 from lanewise.backends.views import View
 from lanewise.graph import forms
 
@@ -27,6 +26,15 @@ _BORDERS = {name.lower(): border for name, border in Border.__members__.items()}
 PAD_TILE_BYTES = 64 << 10
 # Interleaved planes are unpooled this many at a time: whole cache lines for each thread.
 SIDE_BY_SIDE_PLANES = 32
+
+
+def _reordering(target: Target, x: View, y: View) -> list[Step]:
+    """Elements are moved as they are, so any that came in the other byte order turn afterwards."""
+    return [] if x.dtype.isnative else copy(target, forms.Copy(), y.retyped(x.dtype), y)
+
+
+def _like(x: View, element: bytes) -> bytes:
+    return element if x.dtype.isnative else element[::-1]
 
 
 def pad(target: Target, form: forms.Pad, x: View, y: View) -> list[Step]:
@@ -52,21 +60,22 @@ def pad(target: Target, form: forms.Pad, x: View, y: View) -> list[Step]:
         room = room // tile if tile == extent else 1
         loops.append((extent, tile, 0, y_stride, 0))
     nest = shared(loops[::-1], 2 * y.nbytes)
-    step = target.pad(x.operand, y.operand, nest, axes[::-1], _BORDERS[form.mode], form.value)
-    return [Step(step, "gather: " + form.mode, nest)]
+    border, value = _BORDERS[form.mode], _like(x, form.value)
+    step = target.pad(x.operand, y.operand, nest, axes[::-1], border, value)
+    return [Step(step, "gather: " + form.mode, nest), *_reordering(target, x, y)]
 
 
-def fill(target: Target, y: View, value: float) -> list[Step]:
+def fill(target: Target, y: View, element: bytes) -> list[Step]:
     """Sets every element, as the padding around nothing."""
     flat = y if y.shape else View(y.operand, (1,), (0,))
     zeros = (0,) * len(flat.shape)
-    form = forms.Pad(zeros, "constant", np.array(value, y.dtype).tobytes())
+    form = forms.Pad(zeros, "constant", element)
     return pad(target, form, View(y.operand, zeros, zeros), flat)
 
 
 def unpool(target: Target, form: forms.Unpool, x: View, indices: View, y: View) -> list[Step]:
     if not x.nbytes:
-        return fill(target, y, 0)
+        return fill(target, y, form.zero)
     planes = collapse(
         (x.shape[i], x.strides[i], y.strides[i], indices.strides[i])
         for i in y.order()
@@ -81,5 +90,7 @@ def unpool(target: Target, form: forms.Unpool, x: View, indices: View, y: View) 
         UNIT
     ]
     positions = tiled(rows, (row, row[EXTENT])), 1
-    step = target.unpool(x.operand, y.operand, indices.operand, nest, positions, plane)
-    return [Step(step, "scatter", nest)]
+    step = target.unpool(
+        x.operand, y.operand, indices.operand, nest, positions, plane, _like(x, form.zero)
+    )
+    return [Step(step, "scatter", nest), *_reordering(target, x, y)]

@@ -33,8 +33,10 @@ FEW_TASKS = 16
 ENOUGH_TASKS = 128
 # A result larger than this would be out of the last-level cache before anyone read it.
 STREAMING_BYTES = 20 << 20
-# Tiles end on whole cache lines and whole vectors of any target.
+# Tiles end on whole cache lines and whole vectors of any target: this many elements, or more of
+# narrow ones.
 ALIGNMENT = 16
+CACHE_LINE = 64
 
 
 class Step(NamedTuple):
@@ -42,6 +44,10 @@ class Step(NamedTuple):
     kernel: str  # For `Plan.explain`.
     nest: Nest
     splits: int = 1  # Into how many tasks each tile is cut.
+
+
+def alignment(size: int) -> int:
+    return max(ALIGNMENT, CACHE_LINE // size)
 
 
 def collapse(loops: Iterable[Loop]) -> list[Loop]:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
-from lanewise._native import TINY_ROW, MapOp, Target
+from lanewise._native import TINY_ROW, Target
 from lanewise.arguments import Shape
+from lanewise.backends.cpu import lanes
+from lanewise.backends.cpu.lanes import OPS, Stage
 from lanewise.backends.cpu.loops import (
     ALIGNMENT,
     EXTENT,
@@ -15,6 +18,7 @@ from lanewise.backends.cpu.loops import (
     Step,
     X,
     Y,
+    alignment,
     collapse,
     pop,
     shared,
@@ -23,20 +27,17 @@ from lanewise.backends.cpu.loops import (
     tiled,
 )
 from lanewise.backends.views import View
-from lanewise.dtypes import FLOAT32, DType
+from lanewise.dtypes import FLOAT32, limits
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 
-Stage = tuple[MapOp, DType, float, float]
-
-# Elements in a tile that passes through scratch. A buffer takes half of a 32 KB L1 cache.
-STAGED_TILE = 4096
+# Bytes in each buffer of a tile that passes through scratch: half of a 32 KB L1 cache.
+STAGED_BYTES = 16 << 10
 # A tile that changes the order of axes is this wide, so that it has whole cache lines both ways.
 TRANSPOSED_COLUMNS = 32
 # An activation with an exponential costs about as much as moving its element this many times.
 EXPONENTIAL_WORK = 3
 _EXPONENTIALS = frozenset(("elu", "gelu", "sigmoid", "silu", "softplus", "tanh"))
-_OPS = {name.lower(): op for name, op in MapOp.__members__.items()}
 
 
 def schedule_map(
@@ -44,7 +45,7 @@ def schedule_map(
     kernel: str,
     x: View,
     y: View,
-    stages: list[Stage],
+    stages: Sequence[Stage],
     weight: int = 1,
     coefficients: View | None = None,
     coefficient_strides: Shape = (),
@@ -55,15 +56,18 @@ def schedule_map(
     loops = collapse([(x.shape[i], x.strides[i], y.strides[i], extra[i]) for i in x.order()])
     columns = pop(loops)
     dense = columns[X] == x.itemsize and columns[Y] == y.itemsize
-    work = (x.nbytes + y.nbytes) * weight
-    elements = task_work(work) // ((x.itemsize + y.itemsize) * weight)
+    between = target.widest_between(x.dtype, stages, y.dtype)
+    element_work = (x.itemsize + y.itemsize + between) * weight
+    work = x.nbytes // x.itemsize * element_work
+    elements = task_work(work) // element_work
+    staged = STAGED_BYTES // max(between, x.itemsize, y.itemsize)
     tiny_rows = (
         columns[EXTENT] <= TINY_ROW and loops and loops[-1][X] != columns[EXTENT] * x.itemsize
     )
-    if not dense or tiny_rows or len(stages) > 1:
-        elements = STAGED_TILE
+    if not dense or tiny_rows or between:
+        elements = staged
     elif least_norm is not None:  # Only the factors are staged: one for each row or column.
-        elements = min(elements, STAGED_TILE * (1 if columns[EXTRA] else columns[EXTENT]))
+        elements = min(elements, staged * (1 if columns[EXTRA] else columns[EXTENT]))
     column_limit = elements
     if loops and not dense:
         densest = min(loops, key=lambda loop: abs(loop[Y]))
@@ -73,7 +77,7 @@ def schedule_map(
             column_limit = max(TRANSPOSED_COLUMNS, elements // densest[EXTENT])
     # Coefficients may vary along only one of a tile's loops.
     rows = UNIT if loops and loops[-1][EXTRA] and columns[EXTRA] else pop(loops)
-    width = tile_length(columns[EXTENT], column_limit, ALIGNMENT)
+    width = tile_length(columns[EXTENT], column_limit, alignment(min(x.itemsize, y.itemsize)))
     height = tile_length(rows[EXTENT], elements // width, ALIGNMENT)
     nest = shared(tiled(loops, (rows, height), (columns, width)), work)
     operand, spacing = (coefficients.operand, coefficients.shape[-1]) if coefficients else (None, 0)
@@ -86,33 +90,58 @@ def _weight(activation: Activation) -> int:
     return EXPONENTIAL_WORK if activation.name in _EXPONENTIALS else 1
 
 
+def _along(x: View, table: View, axis: int) -> Shape:
+    return tuple([table.itemsize * (i == axis) for i in range(len(x.shape))])
+
+
 def copy(target: Target, form: forms.Copy, x: View, y: View) -> list[Step]:
-    return schedule_map(target, "copy", x, y, [])
+    _, reads, writes = lanes.of_floats(x, y, FLOAT32 if y.coding else None)
+    kernel = "quantize" if writes else "copy" if x.dtype == y.dtype else "convert"
+    return schedule_map(target, kernel, x, y, [*reads, *writes])
+
+
+def clip(target: Target, form: forms.Clip, x: View, y: View) -> list[Step]:
+    lane, reads, writes = lanes.ordered(target, x.dtype)
+    bounds = tuple([bound + (limits(lane)[0] if reads else 0) for bound in form])
+    return schedule_map(target, "clip", x, y, [*reads, (OPS["clip"], lane, bounds), *writes])
+
+
+def quantize(target: Target, form: forms.Quantize, x: View, table: View, y: View) -> list[Step]:
+    stages = [
+        *lanes.of_floats(x, y, FLOAT32).reads,
+        (OPS["quantize_channels"], FLOAT32, limits(y.dtype)),
+    ]
+    strides = _along(x, table, form.channel_axis)
+    return schedule_map(target, "quantize", x, y, stages, 1, table, strides)
 
 
 def activate(target: Target, form: forms.Activate, x: View, y: View) -> list[Step]:
     name, a, b = form.activation.kernel
-    stages = [(_OPS[name], y.dtype, a, b)]
+    lane, reads, writes = lanes.of_floats(x, y)
+    stages = [*reads, (OPS[name], lane, (a, b)), *writes]
     return schedule_map(target, form.activation.name, x, y, stages, _weight(form.activation))
 
 
 def affine(target: Target, form: forms.Affine, x: View, table: View, y: View) -> list[Step]:
     axis, activation = form
     name, a, b = activation.kernel
-    if both := _OPS.get("affine_" + name):
-        stages = [(both, y.dtype, a, b)]
+    lane, reads, writes = lanes.of_floats(x, y, table.dtype)
+    if both := OPS.get("affine_" + name):
+        stages = [(both, lane, (a, b))]
     else:
-        stages = [(MapOp.AFFINE_CLIP, FLOAT32, -math.inf, math.inf), (_OPS[name], y.dtype, a, b)]
-    strides = tuple([table.itemsize * (i == axis) for i in range(len(x.shape))])
-    kernel = "affine + " + activation.name
-    return schedule_map(target, kernel, x, y, stages, _weight(activation), table, strides)
+        stages = [(OPS["affine_clip"], lane, (-math.inf, math.inf)), (OPS[name], lane, (a, b))]
+    kernel, strides = "affine + " + activation.name, _along(x, table, axis)
+    return schedule_map(
+        target, kernel, x, y, [*reads, *stages, *writes], _weight(activation), table, strides
+    )
 
 
 def divide_by_norm(
     target: Target, form: forms.DivideByNorm, x: View, squares: View, y: View
 ) -> list[Step]:
     strides = (*squares.strides[: form.axis], 0, *squares.strides[form.axis + 1 :])
-    stages: list[Stage] = [(MapOp.SCALE, y.dtype, 0, 0)]
+    lane, reads, writes = lanes.of_floats(x, y)
+    stages = [*reads, (OPS["scale"], lane, ()), *writes]
     return schedule_map(target, "scale", x, y, stages, 1, squares, strides, form.least_norm)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from lanewise import _native
 from lanewise._native import Target
+from lanewise.backends.cpu.lanes import Lanes
 from lanewise.backends.cpu.loops import (
-    ALIGNMENT,
     EXTENT,
     Step,
+    TiledLoop,
+    alignment,
     shared,
     task_work,
     tile_length,
@@ -16,19 +18,19 @@ from lanewise.backends.cpu.loops import (
 from lanewise.backends.cpu.planes import Planes
 from lanewise.backends.cpu.reduce import FOLDS
 from lanewise.backends.views import View
-from lanewise.dtypes import FLOAT32
+from lanewise.dtypes import is_float
 from lanewise.graph import forms
 
-# Floats in a tile's scratch rows. Smaller tiles would suit L1 better, but cost more to set up.
-SCRATCH_FLOATS = 8192
+# A tile's scratch rows. Smaller tiles would suit L1 better, but cost more to set up.
+SCRATCH_BYTES = 32 << 10
 # Without scratch rows a tile may be larger, though a strided `out` still stages its results.
-MAX_TILE_FLOATS = 1 << 17
+MAX_TILE_BYTES = 512 << 10
 # An input this small is probably in L2 already, and prefetching would only cost instructions.
 CACHED_BYTES = 1 << 20
-# Wide rows are split by channels first, down to this many, since that repeats no work.
-MIN_CHANNELS = 64
-# With fewer channels than this, vectors are fuller if they run on over neighbouring pixels.
-FEW_CHANNELS = 32
+# Wide rows are split by channels first, down to this size, since that repeats no work.
+MIN_PIXEL_BYTES = 256
+# With smaller pixels than this, vectors are fuller if they run on over neighbouring pixels.
+SMALL_PIXEL_BYTES = 128
 # Margins take the place of padding unless they would be this many times the row itself.
 MAX_MARGIN_RATIO = 4
 # Outputs whose windows are cut go one at a time. A row this many windows long can afford that.
@@ -37,106 +39,131 @@ COLUMNS_PER_EDGE = 32
 SCRATCH_TAPS = 3
 
 
-def _is_vast(planes: Planes) -> bool:
-    """Whether a window along one axis is so wide that scratch would be a copy of its input."""
-    depth, height, width = planes.axes
-    floats = width.span * min(planes.channels[EXTENT], MIN_CHANNELS)
-    return depth.size == height.size == 1 and floats > SCRATCH_FLOATS
+class Passes:
+    def __init__(
+        self,
+        target: Target,
+        form: forms.Window,
+        x: View,
+        y: View,
+        indices: View | None,
+        planes: Planes,
+        chosen: Lanes,
+    ) -> None:
+        self._target, self._form, self._planes, self._lanes = target, form, planes, chosen
+        self._x, self._y, self._indices = x, y, indices
+        lane, fold = chosen.dtype, FOLDS["arg_max" if indices else form.fold]
+        self._size = lane.itemsize
+        self._converts = bool(chosen.reads) or not target.slides(lane, fold, x.dtype)
+        self._channels = planes.channels[EXTENT]
+        self._is_dense = planes.axes[2].x_stride == self._channels * x.itemsize
+        self.flat = self._is_flat()
 
+    def _is_vast(self) -> bool:
+        """Whether a window along one axis is so wide that scratch would be a copy of its input."""
+        depth, height, width = self._planes.axes
+        nbytes = width.span * min(self._channels * self._size, MIN_PIXEL_BYTES)
+        return depth.size == height.size == 1 and nbytes > SCRATCH_BYTES and not self._converts
 
-def is_flat(x: View, planes: Planes) -> bool:
-    """Whether a vector can hold neighbouring outputs of a row."""
-    width, outputs, channels = planes.axes[2], planes.outputs[2][EXTENT], planes.channels[EXTENT]
-    if _is_vast(planes):
-        dense = width.x_stride == channels * x.itemsize
-        return dense and width.step == 1 and channels < FEW_CHANNELS and outputs > 1
-    widest_row = MAX_MARGIN_RATIO * (width.extent + FEW_CHANNELS)
-    if outputs == channels == 1 or width.inputs(outputs) > widest_row:
-        return False
-    if width.step == 1:
-        return channels < FEW_CHANNELS
-    steppable = width.step <= _native.MAX_WINDOW_STEP and width.size <= _native.MAX_CHAIN
-    return steppable and channels == 1
+    def _is_flat(self) -> bool:
+        """Whether a vector can hold neighbouring outputs of a row."""
+        width, outputs = self._planes.axes[2], self._planes.outputs[2][EXTENT]
+        channels, few = self._channels, SMALL_PIXEL_BYTES // self._size
+        if self._is_vast():
+            return self._is_dense and width.step == 1 and channels < few and outputs > 1
+        if outputs == channels == 1 or width.inputs(outputs) > MAX_MARGIN_RATIO * (
+            width.extent + few
+        ):
+            return False
+        if width.step == 1:
+            return channels < few
+        steppable = width.step <= _native.MAX_WINDOW_STEP and width.size <= _native.MAX_CHAIN
+        return steppable and channels == 1
 
+    def _is_separable(self) -> bool:
+        """Whether two passes are needed, or are quicker than one."""
+        depth, height, width = self._planes.axes
+        taps = height.size * width.size
+        if depth.size > 1 or self._converts:
+            return True
+        if self._is_vast():
+            return False
+        if not self.flat:
+            # With very few channels, only the pass down the columns fills its vectors.
+            is_tiny = self._channels * self._size < SMALL_PIXEL_BYTES // 2
+            sparse = self._is_dense and is_tiny and height.size > 1
+            return sparse or taps > height.size * width.step + width.size + SCRATCH_TAPS
+        columns = self._planes.outputs[2][EXTENT]
+        has_few_edges = width.unpadded(columns) or width.span * COLUMNS_PER_EDGE <= columns
+        if not (self._is_dense and has_few_edges):
+            return True
+        # Only taps that are summed or compared as they are can take a step.
+        plain = (
+            self._x.dtype == self._lanes.dtype
+            and self._form.fold != "sum_squares"
+            and not self._indices
+        )
+        adjacent = width.dilation == 1 and width.size >= width.step
+        if width.step > 1 and not (plain and adjacent and taps <= _native.MAX_CHAIN):
+            return True
+        if width.step > 2 and height.size > 1 and columns < alignment(self._size):
+            return True  # Such taps take many shuffles for few outputs; two passes sort one row.
+        return taps > height.size * width.step + SCRATCH_TAPS
 
-def _is_separable(x: View, planes: Planes, flat: bool, plain: bool) -> bool:
-    """Whether two passes are needed, or are quicker than one.
+    def _tile(self, separable: bool) -> list[TiledLoop]:
+        planes, y, lanes = self._planes, self._y, self._target.lanes(self._lanes.dtype)
+        width, (depths, rows, columns) = planes.axes[2], planes.outputs
+        row_inputs = width.inputs(columns[EXTENT])
+        if not self.flat:  # There are no margins.
+            row_inputs = min(row_inputs, width.extent)
+        room = SCRATCH_BYTES // self._size
+        if not (separable or self._indices):  # No scratch limits the tile, so it is a task's input.
+            task = y.nbytes // y.itemsize * task_work(planes.work) // planes.work * width.step
+            room = min(max(room, task), MAX_TILE_BYTES // self._size)
+        # Splitting channels keeps a band's rows in the cache, but leaves one pass nothing to gain.
+        least = MIN_PIXEL_BYTES // self._size
+        channel_limit = max(least, room // (row_inputs if separable else 2 * width.span))
+        channel_tile = tile_length(self._channels, channel_limit, least)
+        # Neighbouring tiles' scratch rows overlap by a window, so each covers at least two.
+        pixels = room // channel_tile
+        travel = max(pixels - width.span, width.span) if separable else pixels
+        column_tile = tile_length(columns[EXTENT], travel // width.step + 1, lanes)
+        row = max(min(width.inputs(column_tile), row_inputs), column_tile) * channel_tile
+        row_limit = room // max(row, lanes)
+        row_tile = tile_length(rows[EXTENT], row_limit, _native.CHAINS)
+        return tiled(
+            planes.outer,
+            (
+                planes.planes,
+                tile_length(planes.planes[EXTENT], row_limit // row_tile, _native.CHAINS),
+            ),
+            (depths, 1),
+            (rows, row_tile),
+            (columns, column_tile),
+            (planes.channels, channel_tile),
+        )
 
-    `plain` taps are floats to be summed or compared as they are; only those can take a step.
-    """
-    depth, height, width = planes.axes
-    channels, taps = planes.channels[EXTENT], height.size * width.size
-    dense = width.x_stride == channels * x.itemsize
-    if depth.size > 1:
-        return True
-    if _is_vast(planes):
-        return False
-    if not flat:
-        # With very few channels, only the pass down the columns fills its vectors.
-        sparse = dense and channels < FEW_CHANNELS // 2 and height.size > 1
-        return sparse or taps > height.size * width.step + width.size + SCRATCH_TAPS
-    columns = planes.outputs[2][EXTENT]
-    if not dense or not (width.unpadded(columns) or width.span * COLUMNS_PER_EDGE <= columns):
-        return True
-    adjacent = width.dilation == 1 and width.size >= width.step
-    if width.step > 1 and not (plain and adjacent and taps <= _native.MAX_CHAIN):
-        return True
-    if width.step > 2 and height.size > 1 and columns < ALIGNMENT:
-        return True  # Such taps take many shuffles for few outputs; two passes sort just one row.
-    return taps > height.size * width.step + SCRATCH_TAPS
-
-
-def in_passes(
-    target: Target,
-    form: forms.Window,
-    x: View,
-    y: View,
-    indices: View | None,
-    planes: Planes,
-    flat: bool,
-) -> Step:
-    width, (depths, rows, columns) = planes.axes[2], planes.outputs
-    plain = x.dtype == FLOAT32 and form.fold != "sum_squares" and not indices
-    separable = _is_separable(x, planes, flat, plain)
-    work = planes.work
-
-    row_inputs = width.inputs(columns[EXTENT])
-    if not flat:  # There are no margins.
-        row_inputs = min(row_inputs, width.extent)
-    floats = SCRATCH_FLOATS
-    if not (separable or indices):  # No scratch limits the tile, so it is a task's worth of input.
-        floats = max(floats, y.nbytes // y.itemsize * task_work(work) // work * width.step)
-        floats = min(floats, MAX_TILE_FLOATS)
-    # Splitting channels keeps a band's rows in the cache, but leaves one pass nothing to gain.
-    channel_limit = max(MIN_CHANNELS, floats // (row_inputs if separable else 2 * width.span))
-    channel_tile = tile_length(planes.channels[EXTENT], channel_limit, MIN_CHANNELS)
-    # Neighbouring tiles' scratch rows overlap by a window, so each covers at least two.
-    room = floats // channel_tile
-    travel = max(room - width.span, width.span) if separable else room
-    column_tile = tile_length(columns[EXTENT], travel // width.step + 1, target.lanes)
-    row_floats = max(min(width.inputs(column_tile), row_inputs), column_tile) * channel_tile
-    row_limit = floats // max(row_floats, target.lanes)
-    row_tile = tile_length(rows[EXTENT], row_limit, _native.CHAINS)
-    loops = tiled(
-        planes.outer,
-        (planes.planes, tile_length(planes.planes[EXTENT], row_limit // row_tile, _native.CHAINS)),
-        (depths, 1),
-        (rows, row_tile),
-        (columns, column_tile),
-        (planes.channels, channel_tile),
-    )
-    nest = shared(loops, work)
-    step = target.window(
-        x.operand,
-        y.operand,
-        indices.operand if indices else None,
-        nest,
-        planes.axes,
-        FOLDS[form.fold],
-        form.exclude_padding,
-        separable,
-        flat,
-        x.nbytes > CACHED_BYTES,
-    )
-    passes, vectors = "two passes" if separable else "one pass", "rows" if flat else "channels"
-    return Step(step, f"window: {form.fold} in {passes}, vectors along {vectors}", nest)
+    def schedule(self) -> Step:
+        form, x, y, separable = self._form, self._x, self._y, self._is_separable()
+        nest = shared(self._tile(separable), self._planes.work)
+        rounds = y.coding and not is_float(self._lanes.dtype)
+        step = self._target.window(
+            x.operand,
+            y.operand,
+            self._indices.operand if self._indices else None,
+            nest,
+            self._planes.axes,
+            FOLDS[form.fold],
+            *self._lanes,
+            y.coding.zero_point if y.coding and rounds else 0,
+            form.exclude_padding,
+            separable,
+            self.flat,
+            x.nbytes > CACHED_BYTES,
+        )
+        passes, way = "two passes" if separable else "one pass", "rows" if self.flat else "channels"
+        return Step(
+            step,
+            f"window: {form.fold} in {passes}, vectors along {way}{self._lanes.describe()}",
+            nest,
+        )

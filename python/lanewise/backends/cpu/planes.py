@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from lanewise.backends.cpu.loops import EXTENT, UNIT, Loop, X, collapse, pop
 from lanewise.backends.views import View
+from lanewise.dtypes import DType
 from lanewise.graph import forms
 
-# A tap costs about as much as moving this many bytes within the cache, and more with its index.
-TAP_WORK = 2
-INDEXED_TAP_WORK = 8
+# A tap costs about as much as moving this many lanes within the cache, and more with its index.
+TAP_WORK = 0.5
+INDEXED_TAP_WORK = 2
 
 
 class Axis(NamedTuple):
@@ -54,7 +55,7 @@ class Planes(NamedTuple):
 _NO_AXIS = Axis(1, 1, 1, 1, 0, 0, 0, 0), UNIT
 
 
-def find_planes(form: forms.Window, x: View, y: View, indices: View | None) -> Planes:
+def find_planes(form: forms.Window, x: View, y: View, indices: View | None, lane: DType) -> Planes:
     extra = indices.strides if indices else (0,) * len(x.shape)
     spatial: dict[int, tuple[Axis, Loop]] = {}
     cells = 1 if indices else 0
@@ -82,5 +83,5 @@ def find_planes(form: forms.Window, x: View, y: View, indices: View | None) -> P
     axes = [axis for axis, _ in placed]
     depth, height, width = [min(axis.size, axis.extent) for axis in axes]
     taps = y.nbytes // y.itemsize * (depth * height * min(axes[2].step, width) + width)
-    work = x.nbytes + taps * (INDEXED_TAP_WORK if indices else TAP_WORK)
+    work = x.nbytes + int(taps * lane.itemsize * (INDEXED_TAP_WORK if indices else TAP_WORK))
     return Planes(outer, planes, axes, [loop for _, loop in placed], channels, work)

@@ -7,11 +7,17 @@ arithmetic, and so the bits of the result.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from lanewise import _native
 from lanewise._native import Direction, Target
+from lanewise.backends.cpu import lanes
 from lanewise.backends.cpu.gather import fill
+from lanewise.backends.cpu.lanes import Lanes, Stage
 from lanewise.backends.cpu.loops import (
     ALIGNMENT,
     EXTENT,
@@ -22,6 +28,7 @@ from lanewise.backends.cpu.loops import (
     Nest,
     Step,
     X,
+    alignment,
     collapse,
     count_tiles,
     pop,
@@ -31,6 +38,7 @@ from lanewise.backends.cpu.loops import (
     tiled,
 )
 from lanewise.backends.views import Operand, View, ceil_div
+from lanewise.dtypes import BOOL, INT16, UINT8, DType, is_float
 from lanewise.graph import forms
 
 FOLDS = {name.lower(): fold for name, fold in _native.Fold.__members__.items()}
@@ -56,6 +64,10 @@ LONG_COLUMN = 512
 # this much work for each of its totals, since they must be stored and merged.
 ENOUGH_TILES = 32
 WORK_PER_TOTAL = 512
+# Integers are exact in any order, so only overflow limits their blocks: of 16-bit values or the
+# squares of bytes in a 32-bit total, and of positions in a 16-bit lane.
+INTEGER_BLOCK = 1 << 15
+SHORT_POSITION_BLOCK = 1 << 14
 
 
 class Walk(NamedTuple):
@@ -63,6 +75,9 @@ class Walk(NamedTuple):
 
     x: Operand
     y: Operand
+    lane: DType
+    reads: Sequence[Stage]
+    writes: Sequence[Stage]
     direction: Direction
     kept: Nest
     reduced: Nest
@@ -71,7 +86,9 @@ class Walk(NamedTuple):
 
     def step(self, native: _native.Step, kernel: str) -> Step:
         way = "along rows" if self.direction is Direction.ALONG else "across rows"
-        return Step(native, f"{kernel} {way}", self.kept, self.segments)
+        return Step(
+            native, f"{kernel} {way}{Lanes(self.lane).describe()}", self.kept, self.segments
+        )
 
 
 def _spread(loop: Loop) -> float:
@@ -107,11 +124,33 @@ class _Sizes(NamedTuple):
     replicas: int = 1
 
 
-def _along(
-    lanes: int, size: int, line: Loop, task_outputs: int, rereads: bool, scales: bool
-) -> _Sizes:
-    length, gathers = line[EXTENT], line[X] != size
-    block = _native.MAX_CHAIN * _native.CHAINS * lanes
+class _Job(NamedTuple):
+    fold: str
+    lane: DType
+    stored: int  # The size of an element of x.
+    converts: bool
+    scales: bool
+
+    @property
+    def size(self) -> int:
+        """Of an element that a kernel reads."""
+        return self.lane.itemsize if self.converts else self.stored
+
+    @property
+    def rereads(self) -> bool:
+        return self.scales or (self.fold == "deviations" and is_float(self.lane))
+
+
+def _along(target: Target, job: _Job, line: Loop, task_outputs: int) -> _Sizes:
+    size, rereads, scales = job.size, job.rereads, job.scales
+    length, gathers = line[EXTENT], line[X] != job.stored
+    if is_float(job.lane):
+        block, multiple = _native.MAX_CHAIN * _native.CHAINS * target.lanes(job.lane), ALIGNMENT
+    else:
+        block = SHORT_POSITION_BLOCK if job.lane == INT16 else INTEGER_BLOCK
+        multiple = alignment(size)
+    if job.converts:
+        block, rereads = min(block, REREAD_ROWS_BYTES // size), True
     if length <= block and (rereads or gathers):
         rows = REREAD_ROWS_BYTES // (length * size)
     elif length <= block:  # Under an outer reduced loop a task's rows would make too short a run.
@@ -120,20 +159,23 @@ def _along(
         rows = min(task_outputs, REREAD_COLUMNS_BYTES // (block * size))
     else:  # Rows of several blocks go singly, so that memory is still read in order.
         rows = 1
-    return _Sizes(max(1, min(rows, MAX_OUTPUTS)), block, _native.CHAINS * ALIGNMENT)
+    return _Sizes(max(1, min(rows, MAX_OUTPUTS)), block, _native.CHAINS * multiple)
 
 
-def _across(
-    size: int, outputs: Loop, line: Loop, task_outputs: int, rereads: bool, scales: bool
-) -> _Sizes:
-    width, length, gathers = outputs[EXTENT], line[EXTENT], outputs[X] != size
-    rereads |= gathers
-    replicas = 1
-    if width < NARROW_COLUMNS and length >= LONG_COLUMN and not gathers and line[X] == width * size:
-        replicas = ALIGNMENT * (_native.CHAINS if width <= VERY_NARROW_COLUMNS else 1)
+def _across(job: _Job, outputs: Loop, line: Loop, task_outputs: int) -> _Sizes:
+    size, scales = job.size, job.scales
+    width, length, gathers = outputs[EXTENT], line[EXTENT], outputs[X] != job.stored
+    rereads = job.rereads or gathers or job.converts
+    replicas, vector = 1, alignment(job.lane.itemsize)
+    if width < NARROW_COLUMNS and not gathers and line[X] == width * job.stored:
+        abreast = max(ALIGNMENT, vector // math.gcd(width, vector))
+        if length * ALIGNMENT >= LONG_COLUMN * abreast:
+            replicas = _native.CHAINS * ALIGNMENT if width <= VERY_NARROW_COLUMNS else abreast
     block = _native.MAX_CHAIN * _native.STREAMS
     if rereads and (not scales or length > block):
         block = REREAD_BLOCK_ROWS
+    if job.fold == "sum" and job.lane == INT16:
+        block = lanes.MAX_SHORT_SUM
     columns = min(max(task_outputs, MIN_RUN_BYTES // size), MAX_OUTPUTS)
     cached_columns = REREAD_COLUMNS_BYTES // ((length if scales else min(length, block)) * size)
     if rereads and cached_columns >= NARROW_COLUMNS:
@@ -144,10 +186,19 @@ def _across(
 
 
 def _walk(
-    target: Target, x: View, y: View, kept: list[Loop], reduced: list[Loop], fold: str, scales: bool
+    target: Target,
+    x: View,
+    y: View,
+    kept: list[Loop],
+    reduced: list[Loop],
+    fold: str,
+    choose_lanes: Callable[[bool], Lanes],
+    scales: bool = False,
 ) -> Walk:
-    """Cuts a reduction into tiles and blocks. One that `scales` then rereads its whole lines."""
-    size, rereads = x.itemsize, scales or fold == "deviations"
+    """Cuts a reduction into tiles and blocks. One that `scales` then rereads its whole lines.
+
+    `choose_lanes` is told whether the fold goes along the dense run.
+    """
     kept, x_kept, y_kept = _ordered(kept, not scales)
     # An index must rise along a block, for the first of equal values to win.
     reduced, x_reduced, _ = _ordered(reduced, not scales and not fold.startswith("arg"))
@@ -160,20 +211,24 @@ def _walk(
     width, length = outputs[EXTENT], line[EXTENT]
     all_outputs = width * math.prod([loop[EXTENT] for loop in kept])
     values = length * math.prod([loop[EXTENT] for loop in reduced])
-    work = all_outputs * values * size * (2 if rereads else 1)
+    direction = Direction.ALONG if along else Direction.ACROSS
+    lane, reads, writes = choose_lanes(along)
+    converts = bool(reads) or not target.folds(lane, FOLDS[fold], direction, x.dtype)
+    job = _Job(fold, lane, x.itemsize, converts, scales)
+    work = all_outputs * values * job.size * (2 if job.rereads else 1)
     task_outputs = all_outputs * task_work(work) // work
     capacity, limit, multiple, replicas = (
-        _along(target.lanes, size, line, task_outputs, rereads, scales)
+        _along(target, job, line, task_outputs)
         if along
-        else _across(size, outputs, line, task_outputs, rereads, scales)
+        else _across(job, outputs, line, task_outputs)
     )
 
-    tile = tile_length(width, capacity, ALIGNMENT)
+    tile = tile_length(width, capacity, alignment(lane.itemsize))
     batches = pop(kept) if not scales and replicas == 1 else UNIT
     batch = tile_length(batches[EXTENT], min(capacity, task_outputs) // tile)
     kept_nest = shared(tiled(kept, (batches, batch), (outputs, tile)), work)
     segments = _segments(count_tiles(kept_nest[0]), all_outputs * replicas, work)
-    if scales and length * tile * size <= 2 * REREAD_COLUMNS_BYTES:
+    if scales and length * tile * job.size <= 2 * REREAD_COLUMNS_BYTES:
         segments = 1  # Splitting the lines would read them from memory twice.
     # Segments are made of whole blocks, so each gets an equal number.
     per_line = ceil_div(segments, values // length)
@@ -184,7 +239,10 @@ def _walk(
     return Walk(
         x.moved(x_kept + x_reduced),
         y.moved(y_kept),
-        Direction.ALONG if along else Direction.ACROSS,
+        lane,
+        reads,
+        writes,
+        direction,
         kept_nest if segments == 1 else (kept_nest[0], 1),
         reduced_nest,
         segments,
@@ -203,19 +261,25 @@ def schedule_reduction(
     root: bool = False,
 ) -> Step:
     """`reduced` is in logical order, and its loops need no strides but those through x."""
-    if fold.startswith("arg"):
-        count = 1
-        for i in reversed(range(len(reduced))):
+    count = 1
+    for i in reversed(range(len(reduced))):
+        if fold.startswith("arg"):
             reduced[i] = (reduced[i][EXTENT], reduced[i][X], 0, count)
-            count *= reduced[i][EXTENT]
-    walk = _walk(target, x, y, kept, reduced, fold, scales=False)
+        count *= reduced[i][EXTENT]
+    if y.dtype == BOOL:  # Any byte but zero is true, so the extreme byte is the right one.
+        x, y = x.retyped(UINT8), y.retyped(UINT8)
+    choose_lanes = partial(lanes.of_reduction, target, fold, x, y, count, divisor, root)
+    walk = _walk(target, x, y, kept, reduced, fold, choose_lanes)
+    if not is_float(walk.lane):
+        divisor, root = 1, False
     return walk.step(target.reduce(FOLDS[fold], walk, divisor, root), "reduce: " + fold)
 
 
 def reduce(target: Target, form: forms.Reduce, x: View, y: View) -> list[Step]:
     if not x.nbytes:
         nothing = 1.0 if form.fold == "product" else 0.0 if form.divisor else math.nan
-        return fill(target, y, nothing)
+        element = y.coding.encode(nothing, y.dtype) if y.coding else nothing
+        return fill(target, y, np.array(element, y.dtype).tobytes())
     kept: list[Loop] = []
     reduced: list[Loop] = []
     for axis, (n, stride) in enumerate(zip(x.shape, x.strides, strict=True)):
@@ -229,6 +293,8 @@ def reduce(target: Target, form: forms.Reduce, x: View, y: View) -> list[Step]:
 def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[Step]:
     kept = [(n, a, b, 0) for n, a, b in zip(x.shape, x.strides, y.strides, strict=True)]
     line = kept.pop(form.axis)
-    walk = _walk(target, x, y, kept, [line], "sum_squares", scales=True)
+    walk = _walk(
+        target, x, y, kept, [line], "sum_squares", lambda _: lanes.of_floats(x, y), scales=True
+    )
     native = target.normalize(walk, form.least_norm, y.nbytes > STREAMING_BYTES)
     return [walk.step(native, "normalize:")]

@@ -6,6 +6,8 @@ import math
 
 from lanewise import _native
 from lanewise._native import Target
+from lanewise.backends.cpu import lanes
+from lanewise.backends.cpu.lanes import Lanes
 from lanewise.backends.cpu.loops import (
     EXTENT,
     EXTRA,
@@ -15,10 +17,11 @@ from lanewise.backends.cpu.loops import (
     tile_length,
     tiled,
 )
-from lanewise.backends.cpu.passes import in_passes, is_flat
+from lanewise.backends.cpu.passes import Passes
 from lanewise.backends.cpu.planes import Planes, find_planes
 from lanewise.backends.cpu.reduce import FOLDS, schedule_reduction
 from lanewise.backends.views import View
+from lanewise.dtypes import BOOL, UINT8
 from lanewise.graph import forms
 
 # The input under a tile of strips. It shares L1 with the next tile, which is being fetched.
@@ -49,8 +52,16 @@ def _as_reduction(target: Target, form: forms.Window, x: View, y: View, fold: fo
 
 
 def _in_strips(
-    target: Target, form: forms.Window, x: View, y: View, indices: View | None, planes: Planes
+    target: Target,
+    form: forms.Window,
+    x: View,
+    y: View,
+    indices: View | None,
+    planes: Planes,
+    chosen: Lanes,
 ) -> Step | None:
+    if x.dtype != y.dtype or chosen.reads or chosen.writes:
+        return None
     (depth, height, width), (_, rows, columns) = planes.axes, planes.outputs
     square = (height.size, height.step) == (width.size, width.step)
     dense = width.x_stride == x.itemsize and columns[Y] == y.itemsize
@@ -72,7 +83,7 @@ def _in_strips(
         planes.outer,
         (planes.planes, tile_length(planes.planes[EXTENT], input_rows // height.extent)),
         (rows, tile_length(rows[EXTENT], band)),
-        (columns, tile_length(columns[EXTENT], MAX_STRIP_COLUMNS, target.lanes)),
+        (columns, tile_length(columns[EXTENT], MAX_STRIP_COLUMNS, target.lanes(chosen.dtype))),
     )
     nest = shared(loops, planes.work)
     step = target.strips(
@@ -82,9 +93,13 @@ def _in_strips(
         nest,
         (height, width),
         FOLDS[form.fold],
+        chosen.dtype,
+        y.coding.zero_point if y.coding else 0,
         form.exclude_padding,
     )
-    return Step(step, f"window: {form.fold} in registers", nest) if step else None
+    return (
+        Step(step, f"window: {form.fold} in registers{chosen.describe()}", nest) if step else None
+    )
 
 
 def window(
@@ -93,13 +108,17 @@ def window(
     if all([w.covers(x.shape[w.axis]) for w in form.axes]):
         steps = [_as_reduction(target, form, x, y, form.fold)]
         return [*steps, _as_reduction(target, form, x, indices, "arg_max")] if indices else steps
-    planes = find_planes(form, x, y, indices)
+    if y.dtype == BOOL and not indices:  # Any byte but zero is true.
+        x, y = x.retyped(UINT8), y.retyped(UINT8)
+    taps = math.prod([w.size for w in form.axes])
+    chosen = lanes.of_window(target, form.fold, x, y, taps, indices is not None)
+    planes = find_planes(form, x, y, indices, chosen.dtype)
     (depth, height, width), channels = planes.axes, planes.channels[EXTENT]
-    if channels == 1 and (step := _in_strips(target, form, x, y, indices, planes)):
+    if channels == 1 and (step := _in_strips(target, form, x, y, indices, planes, chosen)):
         return [step]
-    flat = is_flat(x, planes)
+    passes = Passes(target, form, x, y, indices, planes, chosen)
     long = LONG_WINDOW if depth.size == height.size == 1 else _native.MAX_CHAIN
-    sparse = not flat and channels == 1 and width.size >= long
+    sparse = not passes.flat and channels == 1 and width.size >= long
     if sparse and not indices and planes.unpadded():
         return [_as_reduction(target, form, x, y, form.fold)]
-    return [in_passes(target, form, x, y, indices, planes, flat)]
+    return [passes.schedule()]

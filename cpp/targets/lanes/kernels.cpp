@@ -1,15 +1,15 @@
-#include "kernels/small.h"
-#include "targets/target.h"
+#include "targets/lanes/kernels.h"
 
-#define LANEWISE_QUOTE(name) #name
-#define LANEWISE_NAME_OF(name) LANEWISE_QUOTE(name)
+#include "kernels/small.h"
 
 namespace lanewise::LANEWISE_TARGET {
 namespace {
 
 IndexKernel find_index(DType y) {
-  if (y == DType::kInt64) return write_indices<std::int64_t>;
-  if (y == DType::kInt32) return write_indices<std::int32_t>;
+  if constexpr (is_native(Job::kArgExtreme, kDType<Lane>)) {
+    if (y == DType::kInt64) return write_indices<std::int64_t>;
+    if (y == DType::kInt32) return write_indices<std::int32_t>;
+  }
   return nullptr;
 }
 
@@ -18,7 +18,7 @@ IndexKernel find_index(DType y) {
 // Constant-initialized: no code for this instruction set may run before the CPU is known to have
 // it.
 constinit const Kernels kKernels = {
-    .name = LANEWISE_NAME_OF(LANEWISE_TARGET),
+    .lane = kDType<Lane>,
     .lanes = kLanes,
     .map = find_map,
     .fold = find_fold,

@@ -1,0 +1,225 @@
+#include "forms/chain.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "runtime/dispatch.h"
+#include "runtime/dtype.h"
+
+namespace lanewise {
+namespace {
+
+// Dense rows narrower than half of this are joined into rows about this wide, with their
+// coefficients repeated. Three such rows of coefficients take an eighth of a small L1 cache.
+constexpr Index kJoinedColumns = 384;
+// This many floats are a cache line.
+constexpr Index kAlignedColumns = 16;
+// Rows narrower than this are joined until they fill whole cache lines.
+constexpr Index kVeryNarrow = 64;
+// A copy that is kept pays for wider rows too, because it is aligned with them.
+constexpr Index kWidestRepeat = kVeryNarrow * kAlignedColumns;
+constexpr Index kRepeatedSpacing = kWidestRepeat + kAlignedColumns;
+
+int coefficient_count(MapOp op) {
+  if (MapOp::kAffineClip <= op && op <= MapOp::kAffineSilu) return 3;
+  return op == MapOp::kQuantizeChannels ? 2 : op == MapOp::kScale;
+}
+
+bool is_short_float(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
+
+// Integers of one size convert by wrapping, which changes no bit.
+bool have_same_bits(DType x, DType y) {
+  const auto is_integer = [](DType type) { return !is_float(type) && type != DType::kBool; };
+  return x == y || (is_integer(x) && is_integer(y) && size_of(x) == size_of(y));
+}
+
+Index rows_to_join(Index columns) {
+  const Index whole =
+      columns < kVeryNarrow ? kAlignedColumns / std::gcd(columns, kAlignedColumns) : 1;
+  return (kJoinedColumns / (columns * whole) + 1) * whole;
+}
+
+void repeat(const Byte* pattern, Index period, Byte* to, Index count) {
+  std::copy_n(pattern, period, to);
+  for (Index done = period; done < count; done *= 2) {
+    std::copy_n(to, std::min(done, count - done), to + done);
+  }
+}
+
+}  // namespace
+
+RepeatedCoefficients::RepeatedCoefficients() : memory_(3 * kRepeatedSpacing * kSize<double>) {}
+
+Coefficients RepeatedCoefficients::of(const MapTile& tile, int count, Index size, Index width,
+                                      Index y_size) {
+  if (source_ == tile.coefficients.values && columns_ == tile.columns) return repeated_;
+  source_ = tile.coefficients.values;
+  columns_ = tile.columns;
+  // The copies start as far into a cache line as `y` does, so that aligning one aligns both.
+  Byte* values =
+      memory_.data() + reinterpret_cast<std::uintptr_t>(tile.y) / y_size % kAlignedColumns * size;
+  for (int k = 0; k < count; ++k) {
+    repeat(source_ + k * tile.coefficients.spacing * size, columns_ * size,
+           values + k * kRepeatedSpacing * size, width * size);
+  }
+  return repeated_ = {values, kRepeatedSpacing, Coefficients::kPerColumn};
+}
+
+MapChain::MapChain(const Target& target, DType x, std::span<const Stage> stages, DType y,
+                   bool streaming)
+    : target_(target), x_size_(size_of(x)), y_size_(size_of(y)), streaming_(streaming) {
+  convert(x, unswapped(x));
+  for (const Stage& stage : stages) add(stage, x, &stage == &stages.back() ? y : stage.lane);
+  convert(x, y);
+  for (std::size_t i = 1; i < links_.size(); ++i)
+    widest_between_ = std::max(widest_between_, links_[i].x_size);
+}
+
+void MapChain::add(const Stage& stage, DType& x, DType wanted) {
+  const Kernels& kernels = kernels_of(target_, stage.lane);
+  for (const DType from : {x, stage.lane}) {
+    for (const DType to : {wanted, stage.lane}) {
+      if (const MapKernel kernel = kernels.map(stage.op, from, to)) {
+        convert(x, from);
+        links_.push_back({kernel, size_of(from), size_of(to), stage.parameters,
+                          coefficient_count(stage.op), size_of(stage.lane)});
+        x = to;
+        return;
+      }
+    }
+  }
+  required(MapKernel{});
+}
+
+void MapChain::convert(DType& x, DType y) {
+  const auto link = [&](MapKernel kernel, DType result) {
+    links_.push_back({required(kernel), size_of(x), size_of(result)});
+    x = result;
+  };
+  constexpr DType kFloat = DType::kFloat32;
+  if (x == y) return;
+  if (is_swapped(x)) return link(target_.cast(x, y), y);
+  const Kernels& floats = kernels_of(target_, kFloat);
+  if (is_short_float(x)) link(floats.map(MapOp::kConvert, x, kFloat), kFloat);
+  if (is_short_float(y)) {
+    if (x != kFloat) link(target_.cast(x, x == DType::kFloat64 ? y : kFloat), kFloat);
+    link(floats.map(MapOp::kConvert, kFloat, y), y);
+  }
+  if (!have_same_bits(x, y)) link(target_.cast(x, y), y);
+  x = y;
+}
+
+void MapChain::apply(const Link& link, MapTile tile, RepeatedCoefficients* kept) {
+  const bool narrow =
+      link.coefficients > 0 && tile.columns <= (kept ? kWidestRepeat : kJoinedColumns / 2) &&
+      tile.coefficients.spread == Coefficients::kPerColumn &&
+      tile.x_stride == tile.columns * link.x_size && tile.y_stride == tile.columns * link.y_size;
+  const Index join = narrow ? rows_to_join(tile.columns) : 0;
+  if (!narrow || tile.rows < 2 * join) return link.kernel(tile);
+
+  const Index width = join * tile.columns;
+  std::optional<RepeatedCoefficients> own;
+  tile.coefficients = (kept ? *kept : own.emplace())
+                          .of(tile, link.coefficients, link.coefficient_size, width, link.y_size);
+  const Index left_over = tile.rows % join * tile.columns;
+  tile.rows /= join;
+  tile.columns = width;
+  tile.x_stride *= join;
+  tile.y_stride *= join;
+  link.kernel(tile);
+  tile.x += tile.rows * tile.x_stride;
+  tile.y += tile.rows * tile.y_stride;
+  tile.rows = 1;
+  tile.columns = left_over;
+  link.kernel(tile);
+}
+
+void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
+                   Coefficients coefficients, RepeatedCoefficients* kept, Index next_x) const {
+  if (links_.empty()) return copy_box(x, y, {rows, columns}, x_size_);
+  const Index y_size = y_size_, width = columns.extent;
+  const bool tiny_rows = width <= kTinyRow && rows.extent > 1 && rows.x_stride != width * x_size_;
+  const bool gathers = tiny_rows || (width > 1 && columns.x_stride != x_size_);
+  const bool scatters = width > 1 && columns.y_stride != y_size;
+  // Two buffers take turns, since a stage that changes the type cannot work in place.
+  const Index bytes =
+      rows.extent * width * std::max({widest_between_, gathers * x_size_, scatters * y_size});
+  const Scratch first(bytes), second(bytes);
+  Byte *spare = first.data(), *used = second.data();
+
+  Index x_stride = rows.x_stride;
+  const bool dense = !gathers && (rows.extent == 1 || x_stride == width * x_size_);
+  const Byte* following = dense ? x + rows.extent * width * x_size_ : nullptr;
+  if (gathers) {
+    copy_box(x, used,
+             {{rows.extent, x_stride, width * x_size_}, {width, columns.x_stride, x_size_}},
+             x_size_);
+    x = used;
+    x_stride = width * x_size_;
+  }
+  for (const Link& link : links_) {
+    const bool delivers = &link == &links_.back() && !scatters;
+    Byte* to = delivers ? y : spare;
+    const Index to_stride = delivers ? rows.y_stride : width * link.y_size;
+    MapTile tile{x,
+                 x_stride,
+                 to,
+                 to_stride,
+                 rows.extent,
+                 width,
+                 &link.parameters,
+                 coefficients,
+                 streaming_ && delivers,
+                 0,
+                 0};
+    if (&link == &links_.front() && !gathers) {
+      tile.x_ahead = next_x ? next_x : lookahead(width * x_size_, x_stride);
+    } else if (following) {
+      // This stage reads scratch, which leaves it free to fetch the next tile of the input.
+      tile.x_ahead =
+          reinterpret_cast<std::intptr_t>(following) - reinterpret_cast<std::intptr_t>(x);
+    }
+    if (delivers && !streaming_) tile.y_ahead = lookahead(width * y_size, to_stride);
+    if (link.coefficients == 0 && x_stride == width * link.x_size &&
+        to_stride == width * link.y_size) {
+      tile.columns *= std::exchange(tile.rows, 1);
+    }
+    apply(link, tile, kept);
+    x = to;
+    x_stride = to_stride;
+    std::swap(spare, used);
+  }
+  if (scatters) {
+    copy_box(x, y, {{rows.extent, x_stride, rows.y_stride}, {width, y_size, columns.y_stride}},
+             y_size);
+  }
+}
+
+void MapChain::run(const Byte* x, Byte* y, std::span<StridedLoop> loops) const {
+  if (links_.empty()) return copy_box(x, y, loops, x_size_);
+  const auto walk = [&](const auto& self, const Byte* from, Byte* to,
+                        std::span<const StridedLoop> rest) {
+    if (rest.size() <= 2)
+      return run(from, to, rest.size() == 2 ? rest[0] : StridedLoop{1, 0, 0}, rest.back());
+    for (Index i = 0; i < rest[0].extent; ++i) {
+      self(self, from + i * rest[0].x_stride, to + i * rest[0].y_stride, rest.subspan(1));
+    }
+  };
+  walk(walk, x, y, loops.last(std::max<std::size_t>(collapse(loops).size(), 1)));
+}
+
+void MapChain::write(const void* tile, const Destination& to) const {
+  if (links_.empty()) return write_tile(tile, to);
+  const Scratch converted(to.dense() ? 0 : to.count() * y_size_);
+  read(static_cast<const Byte*>(tile), x_size_, to.count(),
+       to.dense() ? to.data : converted.data());
+  if (!to.dense()) write_tile(converted.data(), to);
+}
+
+void MapChain::finish() const {
+  if (streaming_) kernels_of(target_, DType::kFloat32).finish_streams();
+}
+
+}  // namespace lanewise

@@ -1,0 +1,109 @@
+// What AVX2 and AVX-512 spell alike, apart from the prefix in LANEWISE_X86_PREFIX.
+#pragma once
+
+// GCC 12 warns about the deliberately undefined operands inside its own AVX-512 header.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#define LANEWISE_NARROWEST_BYTES 16
+#include "simd/lanes.h"
+
+// The intrinsic for whole registers: as it is named, for the float lanes, or for the integer lanes.
+#define X86(name) LANEWISE_JOIN(LANEWISE_X86_PREFIX, name, )
+#if LANEWISE_LANE_BITS == 32
+#define X86_FLOAT(name, rest) LANEWISE_JOIN(X86(name), _ps, rest)
+#else
+#define X86_FLOAT(name, rest) LANEWISE_JOIN(X86(name), _pd, rest)
+#endif
+#define X86_INT(name, rest) LANEWISE_JOIN(X86(name), LANEWISE_LANE_BITS, rest)
+
+namespace lanewise::LANEWISE_TARGET {
+
+#if LANEWISE_LANE_IS_FLOAT
+inline constexpr bool kHasExactFma = true;
+LANEWISE_INLINE Vec fma(Vec a, Vec b, Vec c) { return X86_FLOAT(fmadd, )(a, b, c); }
+LANEWISE_INLINE Vec sqrt(Vec v) { return X86_FLOAT(sqrt, )(v); }
+LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return X86_FLOAT(max, )(low, v); }
+LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return X86_FLOAT(min, )(high, v); }
+#endif
+
+#if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) { return X86(cvtph_ps)(raw); }
+LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) {
+  return X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
+}
+#endif
+
+#define LANEWISE_WIDEN(T, name) \
+  LANEWISE_INLINE IVec widen(Raw<T> raw, T) { return same_bits<IVec>(X86_INT(name, )(raw)); }
+#if LANEWISE_LANE_BITS == 16 || LANEWISE_LANE_BITS == 32
+LANEWISE_WIDEN(std::int8_t, cvtepi8_epi)
+LANEWISE_WIDEN(std::uint8_t, cvtepu8_epi)
+#endif
+#if LANEWISE_LANE_BITS == 32
+LANEWISE_WIDEN(std::int16_t, cvtepi16_epi)
+LANEWISE_WIDEN(std::uint16_t, cvtepu16_epi)
+#elif LANEWISE_LANE_BITS == 64
+LANEWISE_WIDEN(std::int32_t, cvtepi32_epi)
+LANEWISE_WIDEN(std::uint32_t, cvtepu32_epi)
+#endif
+#undef LANEWISE_WIDEN
+
+#if LANEWISE_LANE_BITS == 16
+LANEWISE_INLINE Vec fraction_of(Vec a, Vec b) {
+  return same_bits<Vec>(X86(mulhrs_epi16)(same_bits<Register>(a), same_bits<Register>(b)));
+}
+#elif LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::int16_t) {
+  return same_bits<IVec>(X86(madd_epi16)(raw, X86(set1_epi16)(1)));
+}
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint16_t) {
+  return same_bits<IVec>((same_bits<UVec>(raw) & 0xffff) + (same_bits<UVec>(raw) >> 16));
+}
+// The first factor is unsigned, and the second signed.
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint8_t) {
+  return add_neighbours(X86(maddubs_epi16)(raw, X86(set1_epi8)(1)), std::int16_t{});
+}
+LANEWISE_INLINE IVec add_neighbours(Register raw, std::int8_t) {
+  return add_neighbours(X86(maddubs_epi16)(X86(set1_epi8)(1), raw), std::int16_t{});
+}
+#endif
+
+// GCC would rather repeat a load than keep its result, which is slow when it straddles cache lines.
+template <class T>
+LANEWISE_INLINE Raw<T> load_raw(const T* p) {
+  Raw<T> raw{};
+  if constexpr (kRawBytes<T> < sizeof raw) {
+    raw = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(p));
+  } else {
+    __builtin_memcpy(&raw, p, sizeof raw);
+  }
+  if constexpr (sizeof(T) == sizeof(Lane)) asm("" : "+v"(raw));
+  return raw;
+}
+
+template <class T>
+LANEWISE_INLINE void store_raw(T* p, Raw<T> raw) {
+  __builtin_memcpy(p, &raw, kRawBytes<T>);
+}
+
+template <class T>
+LANEWISE_INLINE void stream_raw(T* p, Raw<T> raw) {
+  if constexpr (kRawBytes<T> == 64) {
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(p), raw);
+  } else if constexpr (kRawBytes<T> == 32) {
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(p), raw);
+  } else if constexpr (kRawBytes<T> == 16) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(p), raw);
+  } else {
+    store_raw(p, raw);
+  }
+}
+LANEWISE_INLINE void finish_streams() { _mm_sfence(); }
+
+}  // namespace lanewise::LANEWISE_TARGET

@@ -1,0 +1,72 @@
+#include "kernels/map.h"
+
+#include "targets/lanes/kernels.h"
+
+namespace lanewise::LANEWISE_TARGET {
+namespace {
+
+template <class F, Job job>
+MapKernel keeping(DType x, DType y) {
+  if (x != y) return nullptr;
+  return find_native<job, MapKernel>(x, []<class T>(T) { return MapTiles<F, T, T>::run; });
+}
+
+template <class F, Job job>
+MapKernel widening(DType x, DType y) {
+  if (y != kDType<Lane>) return nullptr;
+  return find_native<job, MapKernel>(x, []<class T>(T) { return MapTiles<F, T, Lane>::run; });
+}
+
+template <class F, Job job>
+MapKernel narrowing(DType x, DType y) {
+  if (x != kDType<Lane>) return nullptr;
+  return find_native<job, MapKernel>(written_as(y),
+                                     []<class T>(T) { return MapTiles<F, Lane, T>::run; });
+}
+
+MapKernel conversion(DType x, DType y) {
+  if (x == y) return x == kDType<Lane> ? MapTiles<Convert, Lane, Lane>::run : nullptr;
+  return y == kDType<Lane> ? widening<Convert, Job::kWiden>(x, y)
+                           : narrowing<Convert, Job::kWiden>(x, y);
+}
+
+}  // namespace
+
+MapKernel find_map(MapOp op, DType x, DType y) {
+  using enum Job;
+  // clang-format off
+  switch (op) {
+    case MapOp::kConvert:           return conversion(x, y);
+    case MapOp::kClip:              return keeping<Clip, kLight>(x, y);
+#if LANEWISE_LANE_IS_FLOAT
+    case MapOp::kDequantize:        return widening<Dequantize, kDequantize>(x, y);
+    case MapOp::kQuantize:          return narrowing<Quantize, kQuantize>(x, y);
+    case MapOp::kQuantizeChannels:  return narrowing<QuantizeChannels, kQuantize>(x, y);
+    case MapOp::kDivide:            return keeping<Divide, kDivide>(x, y);
+    case MapOp::kScale:             return keeping<Scale, kScale>(x, y);
+    case MapOp::kAffineClip:        return x == y ? keeping<Affine<Clip>, kScale>(x, y)
+                                                  : widening<Affine<Clip>, kWidenAffine>(x, y);
+    case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kActivate>(x, y);
+    case MapOp::kAffineLeakyRelu:   return keeping<Affine<LeakyRelu>, kActivate>(x, y);
+    case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kActivate>(x, y);
+    case MapOp::kAbs:               return keeping<Abs, kLight>(x, y);
+    case MapOp::kElu:               return keeping<Elu, kActivate>(x, y);
+    case MapOp::kGelu:              return keeping<Gelu, kActivate>(x, y);
+    case MapOp::kHardSwish:         return keeping<HardSwish, kLight>(x, y);
+    case MapOp::kLeakyRelu:         return keeping<LeakyRelu, kLight>(x, y);
+    case MapOp::kLinear:            return keeping<Linear, kActivate>(x, y);
+    case MapOp::kSigmoid:           return keeping<Sigmoid, kActivate>(x, y);
+    case MapOp::kSilu:              return keeping<Silu, kActivate>(x, y);
+    case MapOp::kSoftplus:          return keeping<Softplus, kActivate>(x, y);
+    case MapOp::kSqrt:              return keeping<Sqrt, kActivate>(x, y);
+    case MapOp::kSquare:            return keeping<Square, kLight>(x, y);
+    case MapOp::kTanh:              return keeping<Tanh, kActivate>(x, y);
+#else
+    case MapOp::kOffset:            return keeping<Offset, kOffset>(x, y);
+#endif
+    default:                        return nullptr;
+  }
+  // clang-format on
+}
+
+}  // namespace lanewise::LANEWISE_TARGET
