@@ -1,5 +1,7 @@
 """An operator call as a value, judged by its reference to the accuracy that the rules promise."""
 
+from functools import partial
+
 import numpy as np
 from arrays import guarded, normal, poisoned
 
@@ -26,15 +28,31 @@ def like(results, make):
     return tuple(map(make, results)) if isinstance(results, tuple) else make(results)
 
 
+def is_quantized(x):
+    return getattr(x, "scale", None) is not None
+
+
+def stored(x):
+    """The array that holds `x`."""
+    return x.codes if is_quantized(x) else x
+
+
+def restored(x, make):
+    """`x` with `make` applied to the array that holds it."""
+    if is_quantized(x):
+        return lw.quantized(make(x.codes), x.scale, x.zero_point, axis=x.axis)
+    return make(x)
+
+
 def blank_like(result):
-    return poisoned(result.shape, result.dtype)
+    return restored(result, lambda array: poisoned(array.shape, array.dtype))
 
 
 def bits(results):
     """What must agree exactly between two runs. Which NaN a result is does not count."""
     plain = [
-        np.where(r != r, r.dtype.type("nan"), r) if r.dtype.kind == "f" else r
-        for r in as_tuple(results)
+        np.where(r != r, r.dtype.type(np.nan), r) if r.dtype.kind in "fV" else r  # V is bfloat16.
+        for r in map(stored, as_tuple(results))
     ]
     return [(r.dtype, r.shape, r.tobytes()) for r in plain]
 
@@ -101,8 +119,9 @@ class Call:
         """As `check`, then with the input and outputs against a guard page at either end."""
         results = self.check(x)
         for side in ("start", "end"):
-            out = like(results, lambda result, side=side: guarded(blank_like(result), side))
-            self(guarded(x, side), out=out)
+            guard = partial(restored, make=partial(guarded, side=side))
+            out = like(like(results, blank_like), guard)
+            self(guard(x), out=out)
             assert bits(out) == bits(results), f"{self} on {x.shape}, guarded at the {side}"
 
     def verify(self, x, results, note=""):

@@ -18,7 +18,7 @@ from lanewise.backends.device import find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_arrays
 from lanewise.dispatch import CACHE, select_target
 
-pytest.register_assert_rewrite("arrays", "calls")
+pytest.register_assert_rewrite("arrays", "calls", "typed")
 
 OPENCL = "opencl"
 # The tests build hundreds of kernels and run each briefly. PoCL takes seconds to optimize one, and
@@ -40,6 +40,7 @@ def pytest_addoption(parser):
         help="CPU targets, or opencl; a named CPU target that is missing fails (default: all)",
     )
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+    parser.addoption("--full-sweeps", action="store_true", help="let OpenCL run all of each sweep")
 
 
 def pytest_configure(config):
@@ -131,6 +132,19 @@ def dtype(request):
 def rng(request):
     """A generator seeded by the test's name, so that a failure repeats when it is run alone."""
     return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def sweep(request, target, rng):
+    """Gives every case to a CPU target, and a few to OpenCL, which compiles a kernel for each."""
+
+    def cases_to_run(cases, on_opencl=1):
+        cases = list(cases)
+        if target != OPENCL or request.config.getoption("full_sweeps"):
+            return cases
+        return [cases[i] for i in rng.permutation(len(cases))[:on_opencl]]
+
+    return cases_to_run
 
 
 @pytest.fixture

@@ -1,10 +1,15 @@
 """Bad arguments raise NumPy's exception types at once, naming the operator and the argument."""
 
+import re
+import sys
+
+import ml_dtypes
 import numpy as np
 import pytest
 from arrays import is_poison, normal, poisoned
 from calls import POOLS, REDUCTIONS, Call, every_operator
 from numpy.exceptions import AxisError
+from typed import every_typed_operator
 
 import lanewise as lw
 
@@ -21,12 +26,13 @@ REFUSED = [
     (Call("sum", 1.0), TypeError, "axis"),
     (Call("sum", "1"), TypeError, "axis"),
     (Call("sum", dtype="int32"), TypeError, "dtype"),
-    (Call("mean", dtype="float64"), TypeError, "dtype"),
+    *((Call("mean", dtype=bad), TypeError, "dtype") for bad in ("complex64", ">f4", "real", 3)),
+    *((Call("astype", bad), TypeError, "dtype") for bad in ("complex64", ">f4", "real", None)),
     (Call("var", ddof="1"), TypeError, "ddof"),
     (Call("l2_normalize", epsilon=-1e-9), ValueError, "epsilon"),
     (Call("l2_normalize", epsilon=np.nan), ValueError, "epsilon"),
     (Call("l2_normalize", sum_squares=np.ones(SHAPE[:3], "float32")), ValueError, "sum_squares"),
-    (Call("l2_normalize", sum_squares=np.ones((2, 3, 6, 1), "int32")), TypeError, "sum_squares"),
+    (Call("l2_normalize", sum_squares=np.ones((2, 3, 6, 1), complex)), TypeError, "sum_squares"),
     (Call("batch_norm", ONES[:2], ONES), ValueError, "mean"),
     (Call("batch_norm", ONES, ONES[:1]), ValueError, "var"),
     (Call("batch_norm", ONES, ONES, gamma=np.ones((3, 3))), ValueError, "gamma"),
@@ -78,18 +84,64 @@ def test_a_bad_argument_is_refused_alike_by_a_call_configure_and_validate(call, 
     assert status.message == str(configured.value)
 
 
-@pytest.mark.parametrize("name", ["float64", "int32", "uint8", "bool", "complex64", "object"])
-def test_an_unsupported_type_is_named(rng, name):
-    for call in every_operator(rng, SHAPE):
-        with pytest.raises(TypeError, match=f"(?s){call.name}.*{name}"):
-            call(np.ones(SHAPE, name))
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("complex64", "complex numbers"),
+        ("object", "Python objects"),
+        ("U3", "strings"),
+        ("S4", "strings"),
+        ("datetime64[s]", "times"),
+        ("timedelta64[s]", "times"),
+        ("f4,i4", "must be"),
+        ("V2", "must be"),
+        ("longdouble", "must be"),
+        (ml_dtypes.float8_e5m2, "must be"),
+        (ml_dtypes.int4, "must be"),
+    ],
+)
+def test_an_unsupported_type_is_named(rng, name, words):
+    x = np.zeros(SHAPE, name)
+    for call in every_typed_operator(rng, SHAPE):
+        for supported in ("bfloat16", "int64"):  # Of the same sizes, and in the cache.
+            call(np.zeros(SHAPE, supported))
+        with pytest.raises(TypeError, match=f"{call.name}.*{re.escape(str(x.dtype))}.*{words}"):
+            call(x)
 
 
-def test_swapped_bytes_are_not_taken_for_native_ones():
-    x = np.ones(4, np.float32)
-    assert lw.sum(x) == 4
-    with pytest.raises(TypeError, match="sum"):
-        lw.sum(x.astype(x.dtype.newbyteorder()))
+@pytest.mark.parametrize(
+    ("name", "call", "error", "words"),
+    [
+        ("uint8", Call("pad", 1, value=256), ValueError, "value.*from 0 to 255"),
+        ("uint64", Call("pad", 1, value=-1), ValueError, "value.*from 0 to"),
+        ("int64", Call("pad", 1, value=2**63), ValueError, "value.*to 9223372036854775807"),
+        ("int64", Call("pad", 1, value=2.0**63), ValueError, "value.*to 9223372036854775807"),
+        ("int32", Call("pad", 1, value=0.5), ValueError, "value.*whole"),
+        ("int32", Call("pad", 1, value=np.nan), ValueError, "value.*whole"),
+        ("bool", Call("pad", 1, value=2), ValueError, "value.*from 0 to 1"),
+        ("bfloat16", Call("pad", 1, value=1e39), ValueError, "value.*too large"),
+        ("uint8", Call("sum", dtype="bool"), TypeError, "dtype.*an integer or a float"),
+        ("uint8", Call("mean", dtype="uint8"), TypeError, "dtype must be a float"),
+        ("int64", Call("var", dtype="int64"), TypeError, "dtype must be a float"),
+        ("uint8", Call("max_unpool", INDICES > 0, 9), TypeError, "indices"),
+    ],
+    ids=lambda value: repr(value) if isinstance(value, Call) else None,
+)
+def test_an_argument_that_does_not_suit_the_type(name, call, error, words):
+    with pytest.raises(error, match=f"{call.name}: .*{words}"):
+        call(np.ones(SHAPE, name))
+
+
+def test_a_rounded_average_has_a_limit():
+    call = Call("avg_pool", "global")
+    assert lw.validate(call, lw.TensorInfo((2**18, 2**18), "uint8"))
+    assert "2**36" in lw.validate(call, lw.TensorInfo((2**18, 2**18 + 1), "uint8")).message
+
+
+def test_bfloat16_without_ml_dtypes_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(TypeError, match=r"pip install .lanewise\[bfloat16\]"):
+        lw.TensorInfo(3, "bfloat16")
 
 
 def test_a_masked_array_is_refused(rng):

@@ -7,7 +7,7 @@ import platform
 from collections.abc import Sequence
 
 import lanewise as lw
-from lanewise import _native
+from lanewise import _native, type_table
 from lanewise.backends.gpu import cache, opencl
 from lanewise.bench import command as bench
 
@@ -28,12 +28,21 @@ def _info(_arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _types(_arguments: argparse.Namespace) -> int:
+    devices = [device.id for device in lw.devices()]
+    print(type_table.markdown(devices))
+    print(f"\nDevices asked: {', '.join(devices)}")
+    return 0
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="lanewise", description=lw.__doc__)
     parser.add_argument("--version", action="version", version=f"lanewise {lw.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     info = commands.add_parser("info", help="print the CPU target, threads and devices")
     info.set_defaults(run=_info)
+    types = commands.add_parser("types", help="print each operator's result types, as Markdown")
+    types.set_defaults(run=_types)
     race = commands.add_parser("bench", help="race lanewise against the installed peers")
     bench.add_arguments(race)
     race.set_defaults(run=bench.run)
