@@ -37,7 +37,7 @@ def stored(x):
     return x.codes if is_quantized(x) else x
 
 
-def restored(x, make):
+def with_storage(x, make):
     """`x` with `make` applied to the array that holds it."""
     if is_quantized(x):
         return lw.quantized(make(x.codes), x.scale, x.zero_point, axis=x.axis)
@@ -45,7 +45,7 @@ def restored(x, make):
 
 
 def blank_like(result):
-    return restored(result, lambda array: poisoned(array.shape, array.dtype))
+    return with_storage(result, lambda array: poisoned(array.shape, array.dtype))
 
 
 def bits(results):
@@ -119,7 +119,7 @@ class Call:
         """As `check`, then with the input and outputs against a guard page at either end."""
         results = self.check(x)
         for side in ("start", "end"):
-            guard = partial(restored, make=partial(guarded, side=side))
+            guard = partial(with_storage, make=partial(guarded, side=side))
             out = like(like(results, blank_like), guard)
             self(guard(x), out=out)
             assert bits(out) == bits(results), f"{self} on {x.shape}, guarded at the {side}"

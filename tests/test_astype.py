@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from arrays import floats, pick
 from calls import bits
-from typed import BFLOAT16, FLOATS, INTEGERS, LENGTHS, WHOLE, Typed, is_whole, limits, rearranged
+from exact import is_whole, limits
+from typed import BFLOAT16, FLOATS, INTEGERS, LENGTHS, WHOLE, Typed, rearranged
 
 import lanewise as lw
 

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 from calls import EXTREMES, REDUCTIONS, assert_within, bits
-from typed import CODES, FLOATS, INTEGERS, WHOLE, Typed, every_typed_operator, integers, limits
+from exact import limits
+from typed import CODES, FLOATS, INTEGERS, WHOLE, Typed, every_typed_operator, integers
 
 import lanewise as lw
 

@@ -7,16 +7,15 @@ from itertools import product
 import numpy as np
 import pytest
 from arrays import floats, normal, pick
-from calls import POOLS, REDUCTIONS, batch_norm_call, bits, blank_like, like, restored
+from calls import POOLS, REDUCTIONS, batch_norm_call, bits, blank_like, like, with_storage
+from exact import codes_for, limits
 from typed import (
     CODES,
     FLOATS,
     LENGTHS,
     WHOLE,
     Typed,
-    codes_for,
     every_typed_operator,
-    limits,
     quantized_sample,
     random_pool,
     random_reduction,
@@ -131,7 +130,7 @@ def test_averages_of_every_remainder_are_the_rational_ones(sweep):
             expected = [round(Fraction(total, count) - zero_point) + zero_point for total in totals]
             case = dtype, count, zero_point
             assert lw.mean(t, 1).codes.tolist() == expected, case
-            assert lw.mean(restored(t, np.asfortranarray), 1).codes.tolist() == expected, case
+            assert lw.mean(with_storage(t, np.asfortranarray), 1).codes.tolist() == expected, case
             assert lw.avg_pool(t, (1, count)).codes[:, 0].tolist() == expected, case
 
 
@@ -216,7 +215,7 @@ def test_bounds_and_borders_are_real_values_and_are_quantized(rng, sweep):
 def test_swapped_codes(rng, sweep):
     for call in sweep(every_typed_operator(rng, SHAPE)):
         t = any_scaling(rng, SHAPE, pick(rng, ["uint16", "int16"]))
-        call.check(restored(t, lambda codes: codes.astype(codes.dtype.newbyteorder())))
+        call.check(with_storage(t, lambda codes: codes.astype(codes.dtype.newbyteorder())))
 
 
 def test_out_may_be_the_input(rng, sweep):

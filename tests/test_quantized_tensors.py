@@ -1,14 +1,14 @@
-"""Quantized tensors as objects: in plans, on devices, in the cache of calls and in errors."""
+"""Quantized tensors as objects: in plans, on devices and in the cache of calls."""
 
 import copy
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
 import pytest
-from arrays import ARRANGEMENTS, floats, is_poison, poisoned
-from calls import Call, as_tuple, bits, blank_like, is_quantized, like, restored
-from numpy.exceptions import AxisError
+from arrays import ARRANGEMENTS, floats
+from calls import Call, as_tuple, bits, blank_like, is_quantized, like, with_storage
 from typed import Typed, every_typed_operator, quantized_sample
 
 import lanewise as lw
@@ -113,7 +113,7 @@ def test_a_plan_gives_what_direct_calls_give(t):
     plan, expected = lw.configure(network, info), network(t)
     assert plan.inputs == (info,)
     assert plan.outputs == tuple(map(lw.TensorInfo.of, expected))
-    results = plan.run(restored(t, np.asfortranarray))
+    results = plan.run(with_storage(t, np.asfortranarray))
     assert bits(results) == bits(expected)
     assert contents(results[0]) == contents(expected[0])
     assert not np.shares_memory(results[2].codes, t.codes)
@@ -177,6 +177,16 @@ def test_fusing_keeps_the_rounding_of_an_earlier_quantize():
 
     x = floats([1, 3, 9, 5000])
     assert lw.configure(network, x).run(x).codes.tolist() == [0, 4, 8, 255]
+
+
+@pytest.mark.parametrize("axis", [None, 1])
+def test_sums_averages_and_extremes_make_no_copy_of_the_input(axis):
+    scale = 0.5 if axis is None else np.arange(1, 9)
+    info = lw.TensorInfo((1, 8, 512, 512), "uint8", scale=scale, zero_point=3, axis=axis)
+    calls = [Call(name, axes) for name in ("sum", "mean", "max") for axes in (None, (2, 3))]
+    for call in [*calls, Call("argmax", 3), Call("avg_pool", 3, 2, 1), Call("max_pool", 2)]:
+        workspace = re.search(r"([\d,]+) of workspace", lw.configure(call, info).explain())[1]
+        assert int(workspace.replace(",", "")) < 2**20, call
 
 
 # Devices.
@@ -250,95 +260,13 @@ def test_equal_scales_share_a_plan(rng):
 
 @pytest.mark.large
 def test_ever_new_scales_do_not_fill_memory(rng):
-    """Dynamic quantization finds new scales for each batch. These would come to 200 MB."""
+    """Dynamic quantization finds new scales for each batch. Their tables come to 100 MB."""
     x = np.ones((1, 8192), np.float32)
     tracemalloc.start()
     try:
-        for _ in range(1500):
+        for _ in range(1000):
             lw.dequantize(lw.quantize(x, 1 + rng.random(x.size, np.float32), axis=1))
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 128 * 2**20
-
-
-# Errors.
-
-BAD_PARAMETERS = [
-    *(({"scale": bad}, ValueError, "scale must be above 0") for bad in (0, -1, np.nan, np.inf)),
-    *(({"scale": bad}, ValueError, "scale.*in float32") for bad in (1e-60, 1e60)),
-    *(({"scale": bad}, TypeError, "scale must be a real") for bad in ("1", 1j, True)),
-    ({"scale": [1, 0, 1], "axis": 1}, ValueError, "scale must be above 0"),
-    ({"scale": SCALES}, ValueError, "scale.*give the `axis`"),
-    ({"scale": SCALES, "axis": 0}, ValueError, r"scale has shape \(3,\).*\(2,\)"),
-    ({"scale": [SCALES], "axis": 1}, ValueError, "scale has shape"),
-    *(({"zero_point": bad}, ValueError, "zero_point.*0 to 255") for bad in (-1, 256, 2**70)),
-    *(({"zero_point": bad}, TypeError, "zero_point must be an integer") for bad in (1.0, True)),
-    ({"zero_point": [0, 0, 300], "axis": 1}, ValueError, "zero_point.*not 300"),
-    ({"zero_point": ZERO_POINTS}, ValueError, "zero_point.*give the `axis`"),
-    ({"zero_point": [1, 2], "axis": 1}, ValueError, "zero_point has shape"),
-    ({"axis": 2}, AxisError, "axis"),
-    ({"axis": 1.0}, TypeError, "axis"),
-]
-
-
-@pytest.mark.parametrize(
-    ("bad", "error", "words"), BAD_PARAMETERS, ids=[str(b[0]) for b in BAD_PARAMETERS]
-)
-def test_bad_parameters_are_refused_alike_everywhere(bad, error, words):
-    lw.quantize(CODES, 1, 1, axis=1)  # In the cache, and equal to some of the bad ones.
-    for function, inputs in [
-        (lw.quantize, [CODES]),
-        (lw.quantized, [CODES]),
-        (lw.TensorInfo, [CODES.shape, CODES.dtype]),
-    ]:
-        with pytest.raises(error, match=f"{function.__name__}: .*{words}"):
-            function(*inputs, **{"scale": 1, "zero_point": 1} | bad)
-
-
-T = lw.quantized(CODES, 0.5, 10)
-
-
-@pytest.mark.parametrize(
-    ("x", "call", "words"),
-    [
-        (CODES, Call("quantize", 1, dtype="int32"), "dtype must be uint8, int8, uint16 or int16"),
-        (CODES, Call("quantize", None), "scale"),
-        (CODES.astype("int32"), Call("quantized", 1), "codes must be uint8.*not int32"),
-        (T, Call("quantized", 1), "quantized already"),
-        (CODES, Call("dequantize"), "must be a quantized tensor"),
-        (T, Call("astype", "uint8"), r"float type.*\.codes"),
-        (T, Call("sum", dtype="int64"), "dtype must be a float"),
-        (CODES, Call("max_unpool", T, 70), "indices cannot be quantized"),
-        (CODES, Call("batch_norm", lw.quantized(CODES[0], 1), SCALES), "mean cannot be quantized"),
-        (CODES, Call("l2_normalize", sum_squares=T), "sum_squares cannot be quantized"),
-    ],
-    ids=lambda value: value.name if isinstance(value, Call) else "",
-)
-def test_codes_and_values_are_not_confused(x, call, words):
-    with pytest.raises(TypeError, match=f"{call.name}: .*{words}") as direct:
-        call(x)
-    assert lw.validate(call, x).message == str(direct.value)
-
-
-def test_a_zero_point_needs_a_scale():
-    with pytest.raises(TypeError, match="TensorInfo: zero_point and axis need a scale"):
-        lw.TensorInfo(3, "uint8", zero_point=1)
-
-
-def test_out_must_have_the_scale_of_the_result():
-    codes = poisoned(3, "uint8")
-    lw.max(T, 0, out=lw.quantized(codes.copy(), 0.5, 10))  # In the cache, as is the next.
-    lw.max(CODES, 0, out=codes.copy())
-    for x, out, words in [
-        (T, codes, "must be a quantized tensor.*wrap its codes"),
-        (T, lw.quantized(codes, 0.25, 10), "has dtype.*scale=0.25.*must be.*scale=0.5"),
-        (T, lw.quantized(codes, 0.5, 11), "has dtype.*zero_point=11.*must be.*zero_point=10"),
-        (CODES, lw.quantized(codes, 1), "has dtype.*scale=1.*must be uint8"),
-    ]:
-        with pytest.raises(TypeError, match=f"max: out {words}"):
-            lw.max(x, 0, out=out)
-    codes.flags.writeable = False
-    with pytest.raises(ValueError, match="out"):
-        lw.max(T, 0, out=lw.quantized(codes, 0.5, 10))
-    assert is_poison(codes)
+    assert peak < 64 * 2**20

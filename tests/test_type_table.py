@@ -12,6 +12,7 @@ from lanewise import type_table
 from lanewise.cli import main
 
 MANUAL = Path(__file__).parent.parent / "docs" / "types.md"
+LABELS = [operator.label.replace("`", "") for operator in type_table.OPERATORS]
 STALE = "replace the table in docs/types.md with what `lanewise types` prints"
 
 
@@ -69,11 +70,7 @@ def wordings_of(result, x):
     return [kind, *["same"] * (result.dtype == x.dtype and np.array_equal(*scales))]
 
 
-@pytest.mark.parametrize(
-    "row",
-    range(len(type_table.OPERATORS)),
-    ids=lambda row: type_table.OPERATORS[row].label.replace("`", ""),
-)
+@pytest.mark.parametrize("row", range(len(LABELS)), ids=LABELS)
 def test_every_cell(rng, sweep, columns, row):
     operator = type_table.OPERATORS[row]
     call = Typed(operator.name, **operator.options)
