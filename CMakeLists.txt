@@ -31,11 +31,14 @@ if(LANEWISE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS
-     cpp/bindings/*.cpp cpp/forms/*.cpp cpp/gpu/*.cpp cpp/runtime/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS cpp/forms/*.cpp cpp/gpu/*.cpp cpp/runtime/*.cpp)
 file(GLOB lane_sources CONFIGURE_DEPENDS cpp/targets/lanes/*.cpp)
 
-pybind11_add_module(_native ${shared_sources})
+pybind11_add_module(_native ${binding_sources} ${shared_sources})
+# As one file, because pybind11 takes longer to compile than most that use it.
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS _native DESTINATION lanewise)
 

@@ -70,8 +70,8 @@ class WindowStep : public Step {
     const Index pixels = s_.flat ? inputs : std::min(inputs, width_.extent);
     row_bytes_ = round_up(pixels * channels.tile * size_, kCacheLine);
     const Index rows = rows_per_tile();
-    // One spare line aligns the first real column, and one takes what a step reads past the end.
-    rows_bytes_ = s_.separable ? rows * row_bytes_ + 2 * kCacheLine : 0;
+    // One spare line aligns the first real column, and the others take what is read past the end.
+    rows_bytes_ = s_.separable ? rows * row_bytes_ + (kMaxWindowStep + 2) * kCacheLine : 0;
     staged_bytes_ = staged_ ? rows * columns.tile * channels.tile * size_ : 0;
     // Only outputs at the ends of a row can have a divisor of their own.
     const auto short_at = [&](Index i) {
@@ -84,7 +84,7 @@ class WindowStep : public Step {
     s_.nest.share([&](Index begin, Index end) {
       const Scratch rows(parts_ * rows_bytes_);
       const Scratch staged(parts_ * staged_bytes_);
-      const Scratch divisors(uneven_divisors_ ? row_bytes_ : 0);
+      const Scratch divisors(uneven_divisors_ ? row_bytes_ + kCacheLine : 0);
       const Memory memory{rows.data(), staged.data(), divisors.data()};
       Index prepared_for = -1;
       s_.nest.for_each(begin, end, [&](const Tile& tile) {
@@ -241,10 +241,12 @@ class WindowStep : public Step {
                   const Byte* divisors) const {
     const Index begin = band.tile.start(kWidth);
     const auto fold_run = [&](const Run& run) {
+      const bool flat =
+          s_.flat && (s_.separable || width_.step == 1 || run.count >= kernels_.lanes);
       WindowTile t{};
       t.outer = taps_of(height_, s_.separable ? 1 : band.height.taps, height_.x_stride);
       t.inner = taps_of(width_, run.taps, x.pixel);
-      if (s_.flat) t.inner.fresh = 1;  // The vector under one tap spans the others.
+      if (flat) t.inner.fresh = 1;  // The vector under one tap spans the others.
       t.position =
           position_of(width_, run) + (s_.separable ? 0 : position_of(height_, band.height));
       const double divisor = static_cast<double>(band.depth.divisor) *
@@ -257,12 +259,12 @@ class WindowStep : public Step {
       t.x_ahead = s_.separable ? 0 : ahead();
       t.y_ahead = staged_ ? 0 : ahead() / 2;
       t.root = s_.fold == Fold::kSumSquares;
-      t.length = (s_.flat ? run.count : 1) * band.channels();
+      t.length = (flat ? run.count : 1) * band.channels();
       Image from = x, to = y;
       from.data += (run.first_input - first_column) * x.pixel;
       to.data += (run.begin - begin) * y.pixel;
-      slide(single_ && run.count == 1 ? single_ : along_, t, band, from, to,
-            {s_.flat ? 1 : run.count, width_.step * x.pixel, y.pixel});
+      slide(flat || s_.separable ? along_ : single_, t, band, from, to,
+            {flat ? 1 : run.count, width_.step * x.pixel, y.pixel});
     };
     if (!has_margins())
       return width_.for_each_run(begin, band.columns(), s_.exclude_padding, fold_run);
@@ -344,7 +346,7 @@ class WindowStep : public Step {
   DType stored_;  // The type that the first pass reads.
   MapChain reader_, writer_;
   WindowKernel down_ = nullptr, along_ = nullptr;
-  // Without margins: for a lone output, whose cut window takes no step.
+  // Without margins: for outputs that are too few to take a step together, which go one at a time.
   WindowKernel single_ = nullptr;
   IndexKernel index_ = nullptr;
   bool staged_;  // Results pass through scratch on their way to `y`.

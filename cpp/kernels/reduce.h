@@ -6,6 +6,12 @@
 
 namespace lanewise::LANEWISE_TARGET {
 
+static __attribute__((noinline, unused)) void* pad_copy(void* to, Index room, const void* from,
+                                                        Index bytes) {
+  __builtin_memset(to, 0, room);
+  return __builtin_memcpy(to, from, bytes);
+}
+
 template <class F, class T>
 class FoldTiles {
  public:
@@ -235,15 +241,20 @@ class FoldTiles {
 
   template <int N>
   static LANEWISE_INLINE void interleaved_rows(const FoldTile& t) {
-    for_each_vector(t.outputs, [&](Index row, auto lanes) LANEWISE_INLINE_LAMBDA {
-      prefetch<N * kLanes * kSize<T>>(as<T>(t.x) + row * N, t.ahead);
-      const Vecs<N> x = load_interleaved<N>(as<T>(t.x) + row * N, lanes);
-      const Vec pivot = pivots_at(t, row, lanes);
+    T last[N * kLanes];  // Copying the last rows is far less code than loading them in part.
+    for (Index row = 0; row < t.outputs; row += kLanes) {
+      const T* from = as<T>(t.x) + row * N;
+      const Index count = t.outputs - row;
+      prefetch<sizeof last>(from, t.ahead);
+      if (__builtin_expect(count < kLanes, 0))
+        from = static_cast<T*>(pad_copy(last, sizeof last, from, count * N * kSize<T>));
+      const Vecs<N> x = load_interleaved<N>(from, All{});
+      const Vec pivot = count < kLanes ? pivots_at(t, row, First{count}) : pivots_at(t, row, All{});
       State s = F::first({x.at[0], pivot, IVec{}});
       LANEWISE_UNROLL
       for (int i = 1; i < N; ++i) s = F::add(s, {x.at[i], pivot, splat_int(i)});
-      save(t, row, s, lanes);
-    });
+      count < kLanes ? save(t, row, s, First{count}) : save(t, row, s, All{});
+    }
   }
 
   static LANEWISE_INLINE void along_batch(const FoldTile& t) {

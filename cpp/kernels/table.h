@@ -147,6 +147,8 @@ struct WindowTile {
 
 using WindowKernel = void (*)(const WindowTile&);
 
+// One that takes a step, reads positions or narrows its result loads whole vectors even from a row
+// that is shorter, so such a row must be in scratch.
 struct WindowVariant {
   Fold fold;
   DType x, y;

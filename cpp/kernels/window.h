@@ -15,11 +15,16 @@ class WindowTiles {
       if (t.outer.count * t.inner.count > kMaxChain)
         return slide<true>(t, First{lesser(t.length, kLanes)});
     }
-    t.length < kLanes ? slide<false>(t, First{t.length}) : slide<false>(t, All{});
+    if constexpr (!kMayOverread) {
+      if (t.length < kLanes) return slide<false>(t, First{t.length});
+    }
+    slide<false>(t, All{});
   }
 
  private:
   using State = typename F::State;
+  // See WindowVariant. These need no second copy for short rows.
+  static constexpr bool kMayOverread = kStep > 1 || kReadsPositions || sizeof(In) > sizeof(Out);
 
   // Several vectors of outputs share one pass over the taps, to spread the cost of its loops.
   struct States {
@@ -65,7 +70,7 @@ class WindowTiles {
   static LANEWISE_INLINE void fold_line(const WindowTile& t, States& s, const Byte* x, Index gap,
                                         Index position, Index count, Lanes lanes) {
     const Index stride = t.inner.stride, step = t.inner.position_step;
-    if (kStep == 1 || stride != kSize<In> || count < kStep) {
+    if (kStep == 1 || kReadsPositions || stride != kSize<In> || count < kStep) {
       fold_group<join, 1>(t, s, x, gap, position, 0, lanes);
       for (Index i = 1; i < count; ++i) {
         fold_group<Join::kContinue, 1>(t, s, x + i * stride, gap, position + i * step, 0, lanes);
@@ -151,13 +156,16 @@ class WindowTiles {
       s = fold_grid(t, x, gaps.x, t.outer.count, t.inner.count, lanes);
     }
     if constexpr (kIsSum<F>) finish_sums(t, finish, s, column, gaps.column, lanes);
-    LANEWISE_UNROLL
-    for (int k = 0; k < kChains; ++k) {
+    const auto save = [&](auto stored) LANEWISE_INLINE_LAMBDA {
       LANEWISE_UNROLL
-      for (int part = 0; part < F::kParts; ++part) {
-        store(as<Out>(y + k * gaps.y + part * t.y_part_offset), s.at[k].at[part], lanes);
+      for (int k = 0; k < kChains; ++k) {
+        LANEWISE_UNROLL
+        for (int part = 0; part < F::kParts; ++part) {
+          store(as<Out>(y + k * gaps.y + part * t.y_part_offset), s.at[k].at[part], stored);
+        }
       }
-    }
+    };
+    kMayOverread&& t.length < kLanes ? save(First{t.length}) : save(lanes);
   }
 
   static LANEWISE_INLINE Index steps(Index extent, Index step) {

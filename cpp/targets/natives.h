@@ -117,7 +117,7 @@ inline constexpr Natives kTable[] = {
 consteval bool is_native(Job job, DType type) {
 #ifdef LANEWISE_IS_MINIMAL
   const bool is_strip = Job::kStripSum <= job && job <= Job::kStripArgMax;
-  if (is_strip || (type != kDType<Lane> && job != Job::kWiden)) return false;
+  if (is_strip ? type != DType::kFloat32 : type != kDType<Lane> && job != Job::kWiden) return false;
 #endif
   for (const Natives& row : natives::kTable) {
     if (row.job != job || row.lane != kDType<Lane>) continue;

@@ -106,8 +106,8 @@ class Passes:
         adjacent = width.dilation == 1 and width.size >= width.step
         if width.step > 1 and not (plain and adjacent and taps <= _native.MAX_CHAIN):
             return True
-        if width.step > 2 and height.size > 1 and columns < alignment(self._size):
-            return True  # Such taps take many shuffles for few outputs; two passes sort one row.
+        if width.step > 1 and columns < alignment(self._size):
+            return True  # Only scratch rows can be read in whole vectors.
         return taps > height.size * width.step + SCRATCH_TAPS
 
     def _tile(self, separable: bool) -> list[TiledLoop]:
