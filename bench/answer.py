@@ -1,25 +1,17 @@
-"""A case's right answer, worked out in float64, and the judging of other answers against it."""
+"""A case's right answer, and the judging of other answers against it."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from lanewise.dtypes import is_whole
+
 from .operation import Array, Operation, chain, outputs
+from .tolerance import Tolerance, tolerance_of
 
-# The error allowed per step, as a share of an element's size plus the typical element's size.
-TOLERANCE = 2e-5
-# Peers promise less than lanewise (plain running sums, float16 arithmetic), and a peer that is
-# left out can only flatter us. So theirs may be this many times as far off.
-PEER_SLACK = 10
-# Fills a plan's `out`: it is not the answer, so an element left unwritten shows.
-UNWRITTEN = 123
-
-# These only choose among their inputs, so any difference is a mistake.
-_EXACT = ("min", "max", "argmin", "argmax", "max_pool", "pad")
 # Elements compared at a time, so that the temporaries stay in cache.
 _CHUNK = 1 << 16
 
@@ -34,7 +26,7 @@ def require_right(contestant: str, fault: str | None) -> None:
 
 
 class Answer:
-    """The expected result of `operations` on `x`."""
+    """The expected result of `operations` on `x`. Quantized tensors are given as their codes."""
 
     def __init__(self, operations: Sequence[Operation], x: Array) -> None:
         *earlier, self._last = operations
@@ -42,17 +34,11 @@ class Answer:
         results = list(outputs(self._last.reference_kernel()(self._last_input)))
         self._shapes = [result.shape for result in results]
         self._indices = results.pop() if self._last.returns_indices else None
-        # Held in float32 where that is ample, which halves the memory and time of each check.
-        self._values = results[0].astype(np.promote_types(x.dtype, "f4")) if results else None
-
-        rounding = [operation for operation in operations if operation.op not in _EXACT]
-        self._tolerance = sum(map(_arithmetic_error, rounding))
-        # Each such step rounds once to the storage type. In a chain, that error is carried on.
-        storage = [np.finfo(_result_type(operation)) for operation in rounding]
-        rounding_error = sum(float(limits.eps) for limits in storage)
-        self._tolerance += rounding_error if earlier else 0.0
-        self._last_rounding = 0.0 if earlier else rounding_error
-        self._subnormal = sum(float(limits.smallest_subnormal) for limits in storage)
+        self._values = results[0] if results else None
+        if self._values is not None and not is_whole(dtype := self._last.result.dtype):
+            # Held in float32 where that is ample, which halves the memory and time of each check.
+            self._values = self._values.astype(np.promote_types(dtype, np.float32))
+        self._tolerances = {peer: tolerance_of(operations, peer=peer) for peer in (False, True)}
 
     def fault(self, result: Any, *, peer: bool = False) -> str | None:
         """What is wrong with a result, or None if it is right."""
@@ -60,40 +46,18 @@ class Answer:
         shapes = [array.shape for array in arrays]
         if shapes != self._shapes:
             return f"shapes {shapes}, expected {self._shapes}"
-        if self._values is not None and (fault := self._compare(arrays[0], self._values, peer)):
+        if not peer and arrays[0].dtype != self._last.result.dtype:
+            return f"type {arrays[0].dtype}, expected {self._last.result.dtype}"
+        tolerance = self._tolerances[peer]
+        if self._values is not None and (fault := _compare(arrays[0], self._values, tolerance)):
             return fault
         if self._indices is None or np.array_equal(arrays[-1], self._indices):
             return None
-        if not peer and not self._tolerance:
+        if not peer and not any(tolerance):
             return f"{np.count_nonzero(arrays[-1] != self._indices)} indices differ"
         # A peer may break ties its own way, and an earlier step's rounding may reorder near ties.
-        fault = self._compare(self._chosen(arrays[-1]), self._chosen(self._indices), peer)
+        fault = _compare(self._chosen(arrays[-1]), self._chosen(self._indices), tolerance)
         return fault and f"an index chooses {fault}"
-
-    def _compare(self, actual: Array, expected: Array, peer: bool) -> str | None:
-        actual, expected = actual.reshape(-1), expected.reshape(-1)
-        relative = self._tolerance + self._last_rounding
-        of_typical = self._tolerance
-        if peer:
-            relative = of_typical = self._tolerance * PEER_SLACK + self._last_rounding * 2
-        absolute = of_typical * _typical_size(expected) + self._subnormal
-
-        for start in range(0, expected.size, _CHUNK):
-            want = expected[start : start + _CHUNK]
-            got = actual[start : start + _CHUNK].astype(want.dtype, copy=False)
-            with np.errstate(invalid="ignore"):
-                if (np.abs(got - want) < relative * np.abs(want) + absolute).all():
-                    continue
-                if np.array_equal(got, want):
-                    continue
-            # The slow test also settles NaN, and values too large for the result's type.
-            right = np.isclose(got, want, relative, absolute, equal_nan=True)
-            with np.errstate(all="ignore"):
-                right |= np.isinf(got) & (got == want.astype(actual.dtype))
-            if not right.all():
-                i = int(right.argmin())
-                return f"{got[i]:.7g} at element {start + i}, expected {want[i]:.7g}"
-        return None
 
     def _chosen(self, indices: Array) -> Array:
         """The elements of the last operation's input that `indices` point at."""
@@ -107,21 +71,35 @@ class Answer:
         return np.take_along_axis(rows, places, axis=1).astype(np.float64)
 
 
-def _result_type(operation: Operation) -> np.dtype[Any]:
-    """The float type that an operation rounds to."""
-    dtype: np.dtype[Any] = np.dtype(operation.arguments.get("dtype") or operation.dtype)
-    return dtype if dtype.kind == "f" else np.dtype(np.float32)
+def _compare(actual: Array, expected: Array, tolerance: Tolerance) -> str | None:
+    actual, expected = actual.reshape(-1), expected.reshape(-1)
+    absolute = tolerance.of_typical * _typical_size(expected) + tolerance.absolute
+    must_be_equal = is_whole(expected.dtype) and not any(tolerance)
+    for start in range(0, expected.size, _CHUNK):
+        got, want = actual[start : start + _CHUNK], expected[start : start + _CHUNK]
+        right = got == want if must_be_equal else _close(got, want, tolerance.relative, absolute)
+        if not right.all():
+            i = int(right.argmin())
+            return f"{got[i]} at element {start + i}, expected {want[i]}"
+    return None
 
 
-def _arithmetic_error(operation: Operation) -> float:
-    if operation.op == "prod":
-        # No order of multiplying avoids a rounding per factor; they add up as a random walk.
-        return TOLERANCE + 4 * math.sqrt(operation.length) * float(np.finfo(np.float32).eps)
-    return TOLERANCE
+def _close(actual: Array, want: Array, relative: float, absolute: float) -> Array:
+    """Which elements are right."""
+    if is_whole(want.dtype):
+        want = want.astype(np.float64)
+    got = actual.astype(want.dtype, copy=False)
+    with np.errstate(all="ignore"):
+        right: Array = (np.abs(got - want) < relative * np.abs(want) + absolute) | (got == want)
+        if not right.all():
+            # The slow test also settles NaN, and values too large for the result's type.
+            right = np.isclose(got, want, relative, absolute, equal_nan=True)
+            right |= np.isinf(got) & (got == want.astype(actual.dtype))
+    return right
 
 
 def _typical_size(values: Array) -> float:
     """The mean magnitude of a sample of the finite values."""
-    sample = values[:: values.size // _CHUNK + 1]
+    sample = values[:: values.size // _CHUNK + 1].astype(np.float64)
     finite = sample[np.isfinite(sample)]
-    return float(np.abs(finite).mean(dtype=np.float64)) if finite.size else 0.0
+    return float(np.abs(finite).mean()) if finite.size else 0.0

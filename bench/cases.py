@@ -12,17 +12,29 @@ from typing import Any
 
 import numpy as np
 
-from . import reference
+from . import typed_reference
 
 ARG_REDUCTIONS = ("argmin", "argmax")
+TOTALS = ("sum", "prod", "sum_squares")
 REDUCTIONS = ("sum", "mean", "prod", "sum_squares", "min", "max", *ARG_REDUCTIONS, "var", "std")
 POOLS = ("max_pool", "avg_pool", "l2_pool")
-OPERATORS = (*REDUCTIONS, "l2_normalize", "batch_norm", "activate", *POOLS, "pad")
+CONVERSIONS = ("quantize", "dequantize", "astype")
+OPERATORS = (*REDUCTIONS, "l2_normalize", "batch_norm", "activate", *POOLS, "pad", *CONVERSIONS)
+# These only choose among their inputs.
+CHOICES = ("min", "max", *ARG_REDUCTIONS, "max_pool", "pad")
+CLAMPS = ("identity", "relu", "relu6", "clip")
+
+# The groups of types that are summarized apart.
+FLOATS = ("float32", "float16", "bfloat16", "float64")
+INTEGER, QUANTIZED = "integer", "quantized"
+FAMILIES = (*FLOATS, INTEGER, QUANTIZED)
+WHOLE_TYPES = ("bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")))
 
 # The arrays that the runner draws for a batch_norm step.
 STATISTICS = ("mean", "var", "gamma", "beta")
 
-_FIELDS = ("name", "dtype", "shape", "steps")
+_REQUIRED_FIELDS = ("name", "dtype", "shape", "steps")
+_FIELDS = (*_REQUIRED_FIELDS, "scale", "zero_point")
 
 
 class CaseError(ValueError):
@@ -37,6 +49,27 @@ class Case:
     dtype: str
     shape: tuple[int, ...]
     steps: tuple[dict[str, Any], ...]
+    # With a scale, the input is quantized and `dtype` is that of its codes.
+    scale: float | None = None
+    zero_point: int | None = None
+
+    @property
+    def family(self) -> str:
+        if self.scale is not None or any(step["op"] == "quantize" for step in self.steps):
+            return QUANTIZED
+        return INTEGER if self.dtype in WHOLE_TYPES else self.dtype
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one operator. From codes to floats and back to codes counts as one."""
+        first, *rest = self.steps
+        if self.scale is not None and [step["op"] for step in rest] == ["quantize"]:
+            return _gives_floats_for_codes(first)
+        return not rest
+
+    def record(self) -> dict[str, Any]:
+        """The case as a line of a case file holds it."""
+        return {field: value for field, value in vars(self).items() if value is not None}
 
 
 def shipped_cases(*, gpu: bool = False) -> list[Case]:
@@ -70,9 +103,22 @@ def select_cases(
         for case in cases
         if (not names or any(name.casefold() in case.name.casefold() for name in names))
         and (not operators or any(step["op"] in operators for step in case.steps))
-        and (not dtypes or case.dtype in dtypes)
-        and (not single or len(case.steps) == 1)
+        and (not dtypes or any(_has_type(case, name) for name in dtypes))
+        and (not single or case.is_single)
     )
+
+
+def _has_type(case: Case, name: str) -> bool:
+    return name == (case.family if name in FAMILIES else case.dtype)
+
+
+def _gives_floats_for_codes(step: dict[str, Any]) -> bool:
+    if step["op"] == "activate":
+        activation = step["activation"]
+        return (activation["name"] if isinstance(activation, dict) else activation) not in CLAMPS
+    if step["op"] == "mean":
+        return step.get("dtype") is not None
+    return step["op"] not in (*CHOICES, "avg_pool", "quantize")
 
 
 def _parse_lines(text: str, source: str) -> list[Case]:
@@ -96,16 +142,16 @@ def _parse_lines(text: str, source: str) -> list[Case]:
 
 def _parse_case(record: Any) -> Case:
     if not isinstance(record, dict):
-        raise CaseError(f"a case is an object with the fields {', '.join(_FIELDS)}")
+        raise CaseError(f"a case is an object with the fields {', '.join(_REQUIRED_FIELDS)}")
     if unknown := [field for field in record if field not in _FIELDS]:
         raise CaseError(f"unknown field {unknown[0]!r}; the fields are {', '.join(_FIELDS)}")
-    if missing := [field for field in _FIELDS if field not in record]:
+    if missing := [field for field in _REQUIRED_FIELDS if field not in record]:
         raise CaseError(f"the field {missing[0]!r} is missing")
 
-    name, dtype, shape, steps = (record[field] for field in _FIELDS)
+    name, dtype, shape, steps = (record[field] for field in _REQUIRED_FIELDS)
     if not isinstance(name, str) or not name.strip():
         raise CaseError(f"name must be some text, not {name!r}")
-    if not isinstance(dtype, str) or dtype not in np.sctypeDict:
+    if not isinstance(dtype, str) or (dtype != "bfloat16" and dtype not in np.sctypeDict):
         raise CaseError(f'dtype must name a NumPy type, such as "float32", not {dtype!r}')
     if not isinstance(shape, list) or not shape or any(type(n) is not int or n < 1 for n in shape):
         raise CaseError(f"shape must be a list of positive integers, not {shape!r}")
@@ -115,7 +161,20 @@ def _parse_case(record: Any) -> Case:
         _check_step(step)
     if any(step.get("return_indices") for step in steps[:-1]):
         raise CaseError("only the last step may set return_indices")
-    return Case(name, np.dtype(dtype).name, tuple(shape), tuple(steps))
+    # NumPy knows the name "bfloat16" only once ml_dtypes is imported.
+    dtype = dtype if dtype == "bfloat16" else np.dtype(dtype).name
+    return Case(name, dtype, tuple(shape), tuple(steps), *_parse_coding(record))
+
+
+def _parse_coding(record: dict[str, Any]) -> tuple[float | None, int | None]:
+    scale, zero_point = record.get("scale"), record.get("zero_point")
+    if scale is not None and (type(scale) not in (int, float) or not scale > 0):
+        raise CaseError(f"scale must be one number above 0, not {scale!r}")
+    if zero_point is not None and type(zero_point) is not int:
+        raise CaseError(f"zero_point must be one integer, not {zero_point!r}")
+    if zero_point is not None and scale is None:
+        raise CaseError("a zero_point needs a scale")
+    return scale, zero_point
 
 
 def _check_step(step: Any) -> None:
@@ -131,7 +190,8 @@ def _check_step(step: Any) -> None:
     if arrays := [name for name in arguments if name in (*drawn, "sum_squares")]:
         raise CaseError(f"{op}: leave out {arrays[0]!r}; a case file holds no arrays")
     try:
-        inspect.signature(getattr(reference, op)).bind(None, **dict.fromkeys(drawn), **arguments)
+        signature = inspect.signature(typed_reference.function(op))
+        signature.bind(None, **dict.fromkeys(drawn), **arguments)
     except TypeError as error:
         raise CaseError(f"{op}: {error}") from None
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
@@ -18,9 +19,18 @@ import lanewise as lw
 from lanewise.backends.device import find_device
 
 from . import report
-from .cases import OPERATORS, Case, CaseError, read_cases, select_cases, shipped_cases
+from .cases import (
+    FAMILIES,
+    OPERATORS,
+    WHOLE_TYPES,
+    Case,
+    CaseError,
+    read_cases,
+    select_cases,
+    shipped_cases,
+)
 from .peers import COMPILED, EAGER, GPU_PEERS, PEERS, installed_peers, load_peer
-from .random_cases import random_cases
+from .random_types import random_cases_of
 from .results import FLOOR, Result
 
 if TYPE_CHECKING:
@@ -50,7 +60,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("--name", **several, metavar="TEXT", help="cases whose name contains any TEXT")
     add("--op", **several, choices=OPERATORS, metavar="OP", help="cases that use: %(choices)s")
-    add("--dtype", **several, help="cases of these input types")
+    add(
+        "--dtype",
+        **several,
+        choices=[*FAMILIES, *WHOLE_TYPES],
+        metavar="TYPE",
+        help="cases of these types or families: %(choices)s",
+    )
     add("--single", action="store_true", help="only cases of a single operator")
 
     add = parser.add_argument_group("the race").add_argument
@@ -155,8 +171,12 @@ def _finish(
 
 
 def _list_cases(args: argparse.Namespace) -> int:
-    for case in _chosen_cases(args):
-        print(json.dumps(vars(case)))
+    try:
+        for case in _chosen_cases(args):
+            print(json.dumps(case.record()), flush=True)
+    except BrokenPipeError:
+        # The reader has had enough. Python flushes once more at exit, which must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 
@@ -205,7 +225,8 @@ def _open_arena(args: argparse.Namespace) -> Arena:
 def _chosen_cases(args: argparse.Namespace) -> list[Case]:
     source: Iterable[Case]
     if args.random:
-        source = islice(random_cases(args.seed, gpu=_on_gpu(args)), args.random * _DRAWS_PER_CASE)
+        endless = random_cases_of(args.dtype, args.seed, gpu=_on_gpu(args))
+        source = islice(endless, args.random * _DRAWS_PER_CASE)
     else:
         source = read_cases(args.cases) if args.cases else shipped_cases(gpu=_on_gpu(args))
     matching = select_cases(

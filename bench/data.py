@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from lanewise.dtypes import is_whole, limits
+
 from .operation import Array, Operation
 
 # Off zero, so that totals do not cancel and a variance has a mean to remove.
@@ -15,6 +17,12 @@ _MEAN = 0.5
 _ACTIVATION_SPREAD = 3.0
 # The largest total aimed for, well inside float16's range.
 _HALF_TOTAL = 1e4
+# Past any 32-bit type, and yet held exactly by the float64 in which most answers are worked out.
+_LARGEST_INTEGER = 1 << 40
+# How many factors of an integer product are not one, on average.
+_FACTORS = 6
+# Standard deviations between the middle of an integer type and its ends, for a cast to it.
+_CAST_MARGIN = 8
 # Elements that one thread draws at a time.
 _CHUNK = 1 << 20
 
@@ -38,17 +46,34 @@ def make_input_in_parallel(first: Operation, rng: np.random.Generator) -> Array:
 
 
 def _draw(first: Operation, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    if first.dtype.kind in "iu":
-        limits = np.iinfo(first.dtype)
-        return rng.integers(limits.min, limits.max, shape, first.dtype, endpoint=True)
+    if is_whole(first.dtype):
+        return _draw_whole(first, shape, rng)
 
     mean, spread = _distribution(first)
-    x = rng.standard_normal(shape, np.float32)
+    x = rng.standard_normal(shape, np.float64 if first.dtype == np.float64 else np.float32)
     x *= spread
     x += mean
     if first.op == "activate" and first.activation()[0] == "sqrt":
         np.abs(x, out=x)
     return x.astype(first.dtype, copy=False)
+
+
+def _draw_whole(first: Operation, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Integers or codes over their whole range, so that a narrow total overflows."""
+
+    def rare(per_result: int) -> Array:
+        return rng.random(shape, np.float32) < min(0.5, per_result / first.length)
+
+    # Even odds would settle nearly every one of these at its first few elements.
+    if first.dtype == bool and first.op in ("max", "argmax"):
+        return rare(1)
+    if first.dtype == bool and first.op in ("min", "argmin", "prod"):
+        return ~rare(1)
+    if first.op == "prod" and not first.coding:
+        return np.where(rare(_FACTORS), first.dtype.type(3), first.dtype.type(1))
+    low, high = limits(first.dtype)
+    low, high = max(low, -_LARGEST_INTEGER), min(high, _LARGEST_INTEGER)
+    return rng.integers(low, high, shape, first.dtype, endpoint=True)
 
 
 def _distribution(first: Operation) -> tuple[float, float]:
@@ -58,7 +83,11 @@ def _distribution(first: Operation) -> tuple[float, float]:
         return 1.0, 0.3 / math.sqrt(first.length)
     if first.op == "activate":
         return _MEAN, _ACTIVATION_SPREAD
-    if first.op in ("sum", "sum_squares") and first.dtype == np.float16:
+    if first.op == "astype" and first.result.dtype.kind in "iu":
+        # Outside the type's range, every library has a rule of its own.
+        low, high = limits(first.result.dtype)
+        return (low + high) / 2, (high - low) / 2 / _CAST_MARGIN
+    if first.op in ("sum", "sum_squares") and first.result.dtype == np.float16:
         share = min(1.0, _HALF_TOTAL / first.length)
         spread = share if first.op == "sum" else math.sqrt(share)
         return _MEAN * spread, spread

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
 from .answer import NoAnswerError
 from .operation import Kernel, Operation, chain
-from .peers import Forms, FormTable
+from .peers import Forms, FormTable, Loaded, key_of
+from .peers.recipes import Recipe, fuse_quantizing, recipes
 from .timing import Run
 
 
 def every_form(table: FormTable, operations: Sequence[Operation]) -> Forms:
     """Each combination of a form for every step."""
-    forms = {}
-    for choice in product(*(_forms(table, operation).items() for operation in operations)):
-        names, kernels = zip(*choice, strict=True)
-        forms[" + ".join(names)] = chain(kernels)
-    return forms
+    return _combine([_step_forms(table, o) for o in fuse_quantizing(operations)], " + ")
 
 
 def right_forms(
@@ -50,9 +48,35 @@ def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
 
 
-def _forms(table: FormTable, operation: Operation) -> Forms:
+def _step_forms(table: FormTable, operation: Operation) -> Forms:
     forms: Forms = {}
-    for same in (operation, operation.as_reduction()):
-        if same and same.op in table:
-            forms |= table[same.op](same)
+    for same in filter(None, (operation, operation.as_reduction())):
+        for recipe in recipes(same):
+            forms |= _recipe_forms(table, recipe)
+    return forms
+
+
+def _recipe_forms(table: FormTable, recipe: Recipe) -> Forms:
+    if any(key_of(o) not in table for o in recipe):
+        return {}
+    parts = [table[key_of(o)](o) for o in recipe]
+    if len(recipe) > 1 and recipe[-2].returns_indices:
+        parts[-1] = {name: partial(_on_values, kernel) for name, kernel in parts[-1].items()}
+    return _combine(parts, ", ")
+
+
+def _on_values(kernel: Kernel, pair: Any) -> tuple[Any, Any]:
+    return kernel(pair[0]), pair[1]
+
+
+def _combine(parts: Sequence[Forms], separator: str) -> Forms:
+    """Each way to chain one form from every part."""
+    forms: Forms = {}
+    for choice in product(*(part.items() for part in parts)):
+        names, (first, *rest) = zip(*choice, strict=True)
+        forms[separator.join(names)] = (
+            Loaded(first.load, chain([first.kernel, *rest]))
+            if isinstance(first, Loaded)
+            else chain([first, *rest])
+        )
     return forms

@@ -12,13 +12,14 @@ import numpy as np
 import lanewise as lw
 from lanewise import _native
 
-from .answer import UNWRITTEN, Answer, NoAnswerError, require_right
+from .answer import Answer, NoAnswerError, require_right
 from .cases import Case
 from .data import make_input
 from .forms import every_form, right_forms
 from .operation import Array, Operation, RefusedError, bind_steps, chain, outputs
 from .peers import Peer
 from .results import PeerTime, Result
+from .tensors import operand, stored, unwritten_like
 from .timing import Run, fastest, time_rounds
 
 
@@ -59,24 +60,28 @@ def race(case: Case, peers: Mapping[str, Peer], rounds: int) -> Result:
 def _right_forms(
     peer: Peer, operations: Sequence[Operation], x: Array, answer: Answer
 ) -> dict[str, Run]:
+    def fault(result: Any) -> str | None:
+        return answer.fault([peer.to_numpy(y) for y in outputs(result)], peer=True)
+
     forms = every_form(peer.FORMS, operations)
-    return dict(right_forms(forms, partial(peer.prepare, x=x), partial(answer.fault, peer=True)))
+    return dict(right_forms(forms, partial(peer.prepare, x=x), fault))
 
 
 def _lanewise_runs(operations: Sequence[Operation], x: Array, answer: Answer) -> dict[str, Run]:
     function = chain([operation.lanewise_kernel() for operation in operations])
-    result = function(x)
-    require_right("the direct call", answer.fault(result))
+    source = operand(x, operations[0].coding)
+    result = function(source)
+    require_right("the direct call", answer.fault(stored(result)))
 
-    plan = lw.configure(function, x)
-    buffers = tuple(np.full_like(array, UNWRITTEN) for array in outputs(result))
+    plan = lw.configure(function, source)
+    buffers = unwritten_like(result)
     out: Any = buffers if isinstance(result, tuple) else buffers[0]
-    plan.run(x, out=out)
-    require_right("the plan", answer.fault(out))
+    plan.run(source, out=out)
+    require_right("the plan", answer.fault(stored(out)))
 
     return {
-        "plan": lambda: plan.run(x, out=out),
-        "call": partial(function, x),
+        "plan": lambda: plan.run(source, out=out),
+        "call": partial(function, source),
         "floor": _floor(x, sum(buffer.nbytes for buffer in buffers)),
     }
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -39,24 +39,39 @@ _SMALL_WINDOWS = _WINDOWS[:7]
 
 _Shape = tuple[int, ...]
 # The kind of data, its shape, and the step taken on it.
-_Draw = tuple[str, _Shape, dict[str, Any]]
+Draw = tuple[str, _Shape, dict[str, Any]]
+# Draws one kind of operator, on about so many elements.
+Family = Callable[[Random, int], Draw]
+_T = TypeVar("_T")
 
 
 def random_cases(seed: int, *, gpu: bool = False) -> Iterator[Case]:
-    """An endless stream of single-operator cases, the same for the same seed."""
+    """Endless float32 and float16 cases of a single operator, the same for the same seed."""
     rng = Random(seed)
-    sizes = _GPU_SIZES if gpu else _SIZES
     for number in count(1):
         dtype = "float16" if rng.random() < _HALF_SHARE else "float32"
-        low, high = rng.choices(list(sizes), list(sizes.values()))[0]
-        elements = int(low * (high / low) ** rng.random()) // np.dtype(dtype).itemsize
-        family = rng.choices(list(_FAMILIES), list(_FAMILIES.values()))[0]
-        kind, shape, step = _in_batches(family, rng, elements) if gpu else family(rng, elements)
-        name = f"{number}: {step['op']} of {kind} {'x'.join(map(str, shape))}"
+        kind, shape, step = draw(rng, FAMILIES, np.dtype(dtype).itemsize, gpu=gpu)
+        name = name_of(number, kind, shape, step)
         yield Case(name if dtype == "float32" else f"{name}, half", dtype, shape, (step,))
 
 
-def _in_batches(family: Callable[[Random, int], _Draw], rng: Random, elements: int) -> _Draw:
+def draw(rng: Random, families: Mapping[Family, int], itemsize: int, *, gpu: bool) -> Draw:
+    """A size, and a draw of that size from one of the families."""
+    low, high = weighted(rng, _GPU_SIZES if gpu else _SIZES)
+    elements = int(low * (high / low) ** rng.random()) // itemsize
+    family = weighted(rng, families)
+    return _in_batches(family, rng, elements) if gpu else family(rng, elements)
+
+
+def name_of(number: int, kind: str, shape: _Shape, step: dict[str, Any]) -> str:
+    return f"{number}: {step['op']} of {kind} {'x'.join(map(str, shape))}"
+
+
+def weighted(rng: Random, weights: Mapping[_T, int]) -> _T:
+    return rng.choices(list(weights), list(weights.values()))[0]
+
+
+def _in_batches(family: Family, rng: Random, elements: int) -> Draw:
     """A smaller draw from a family, grown to `elements` along its first axis."""
     kind, shape, step = family(rng, min(elements // rng.choice(_GPU_BATCHES), _LARGEST_ITEM))
     return "images" if kind == "an image" else kind, _batched(elements, *shape[1:]), step
@@ -80,7 +95,7 @@ def _in_layout(rng: Random, shape: _Shape) -> tuple[_Shape, str]:
     return shape, f"NC{letters}"
 
 
-def _feature_maps(rng: Random, elements: int) -> tuple[str, _Shape, str]:
+def feature_maps(rng: Random, elements: int) -> tuple[str, _Shape, str]:
     # Large inputs have large planes or many channels, not a batch of thousands.
     smallest = math.sqrt(elements / (32 * _CHANNELS[-1]))
     planes = [n for n in _PLANES if n >= smallest]
@@ -111,10 +126,10 @@ def _volumes(rng: Random, elements: int) -> tuple[str, _Shape, str]:
 
 
 def _spatial_data(rng: Random, elements: int) -> tuple[str, _Shape, str]:
-    return rng.choices((_feature_maps, _image, _signals, _volumes), (7, 2, 1, 1))[0](rng, elements)
+    return rng.choices((feature_maps, _image, _signals, _volumes), (7, 2, 1, 1))[0](rng, elements)
 
 
-def _vectors(rng: Random, elements: int) -> tuple[str, _Shape, int]:
+def vectors(rng: Random, elements: int) -> tuple[str, _Shape, int]:
     """Data with one axis that is worked along."""
     kind = rng.choice(("embeddings", "a table", "points", "scores", "tokens", "channels"))
     width = _fitting(rng, _WIDTHS, elements)
@@ -136,7 +151,7 @@ def _vectors(rng: Random, elements: int) -> tuple[str, _Shape, int]:
             return kind, shape, layout.index("C" if shape[layout.index("C")] > 1 else "W")
 
 
-def _reduction(rng: Random, elements: int) -> _Draw:
+def reduction(rng: Random, elements: int) -> Draw:
     op = rng.choice(REDUCTIONS)
     along = rng.choices(("one axis", "planes", "everything"), (7, 2, 1))[0]
     if along == "everything":
@@ -146,27 +161,27 @@ def _reduction(rng: Random, elements: int) -> _Draw:
         kept = rng.choice(("NC", "C"))
         axes = [axis for axis, letter in enumerate(layout) if letter not in kept]
         return kind, shape, {"op": op, "axis": axes}
-    kind, shape, axis = _vectors(rng, elements)
+    kind, shape, axis = vectors(rng, elements)
     return kind, shape, {"op": op, "axis": axis}
 
 
-def _l2_normalize(rng: Random, elements: int) -> _Draw:
-    kind, shape, axis = _vectors(rng, elements)
+def l2_normalize(rng: Random, elements: int) -> Draw:
+    kind, shape, axis = vectors(rng, elements)
     return kind, shape, {"op": "l2_normalize", "axis": axis}
 
 
-def _batch_norm(rng: Random, elements: int) -> _Draw:
+def batch_norm(rng: Random, elements: int) -> Draw:
     kind, shape, layout = _spatial_data(rng, elements)
     activation = rng.choice(_FUSED_ACTIVATIONS)
     return kind, shape, {"op": "batch_norm", "layout": layout, "activation": activation}
 
 
-def _activate(rng: Random, elements: int) -> _Draw:
-    kind, shape, _ = _vectors(rng, elements)
+def activate(rng: Random, elements: int) -> Draw:
+    kind, shape, _ = vectors(rng, elements)
     return kind, shape, {"op": "activate", "activation": rng.choice(_ACTIVATIONS)}
 
 
-def _pool(rng: Random, elements: int) -> _Draw:
+def pool(rng: Random, elements: int) -> Draw:
     kind, shape, layout = _spatial_data(rng, elements)
     op = rng.choices(POOLS, (5, 3, 1))[0]
     if rng.random() < 0.1:
@@ -186,7 +201,7 @@ def _pool(rng: Random, elements: int) -> _Draw:
     return kind, shape, step
 
 
-def _pad(rng: Random, elements: int) -> _Draw:
+def pad(rng: Random, elements: int) -> Draw:
     kind, shape, layout = _spatial_data(rng, elements)
     border = rng.choice(((1, 1), (1, 1), (0, 1), (2, 2), (3, 3)))
     width = [[0, 0] if letter in "NC" else list(border) for letter in layout]
@@ -195,11 +210,11 @@ def _pad(rng: Random, elements: int) -> _Draw:
 
 
 # Weighted much as the shipped cases are.
-_FAMILIES: dict[Callable[[Random, int], _Draw], int] = {
-    _reduction: 7,
-    _l2_normalize: 3,
-    _batch_norm: 2,
-    _activate: 2,
-    _pool: 6,
-    _pad: 1,
+FAMILIES: dict[Family, int] = {
+    reduction: 7,
+    l2_normalize: 3,
+    batch_norm: 2,
+    activate: 2,
+    pool: 6,
+    pad: 1,
 }

@@ -117,14 +117,28 @@ def argmax(x: ArrayLike, axis: Axis = None, *, keepdims: bool = False) -> Array:
 
 
 @_quiet
-def var(x: ArrayLike, axis: Axis = None, *, keepdims: bool = False, ddof: float = 0) -> Array:
+def var(
+    x: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """The squared deviations from the mean, over the count less `ddof`."""
     deviations = _float64(x) - mean(x, axis, keepdims=True)
     freedom = builtins.max(_count(x, axis) - ddof, 0)
     return sum_squares(deviations, axis, keepdims=keepdims) / freedom
 
 
-def std(x: ArrayLike, axis: Axis = None, *, keepdims: bool = False, ddof: float = 0) -> Array:
+def std(
+    x: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """The root of the variance."""
     return np.sqrt(var(x, axis, keepdims=keepdims, ddof=ddof))
 
@@ -242,6 +256,13 @@ class _Windows(NamedTuple):
         starts = np.arange(last + 1) * self.stride - self.before
         return starts[:-1] if self.ceil_mode and starts[-1] >= self.length else starts
 
+    def counts(self, exclude_padding: bool) -> Array:
+        """How many cells each window's average is over."""
+        low, high = (
+            (0, self.length) if exclude_padding else (-self.before, self.length + self.after)
+        )
+        return cast(Array, np.minimum(self.starts + self.size, high) - np.maximum(self.starts, low))
+
     def view(self, x: Array, fill: float) -> Array:
         """`x` with this axis running over the windows, and a new last axis over their taps."""
         width = [(0, 0)] * x.ndim
@@ -334,9 +355,7 @@ def avg_pool(
     """Each window's mean. Declared padding counts unless excluded; ceil-mode overhang never."""
     y = _float64(x)
     for w in _windows(y.shape, size, stride, padding, 1, ceil_mode, layout):
-        low, high = (0, w.length) if exclude_padding else (-w.before, w.length + w.after)
-        divisor = np.minimum(w.starts + w.size, high) - np.maximum(w.starts, low)
-        y = w.view(y, 0).sum(-1) / w.along(divisor, y.ndim)
+        y = w.view(y, 0).sum(-1) / w.along(w.counts(exclude_padding), y.ndim)
     return y
 
 

@@ -15,9 +15,10 @@ import numpy as np
 import lanewise as lw
 
 from .peers import Peer
-from .results import MODES, Result, summarize
+from .results import FLOOR, MODES, Result, by_family, summarize
 
 _HEADER = ("Case", "Best peer", "Peer us", "Plan us", "Call us", "Plan", "Call", "Floor us")
+_FAMILY_HEADER = ("Family", "Cases", "Plan", "worst", "of floor", "Call", "worst", "of floor")
 
 
 def describe_setup(peers: Mapping[str, Peer]) -> dict[str, Any]:
@@ -52,6 +53,8 @@ def format_results(results: Sequence[Result]) -> str:
         format_table([_HEADER, *rows], text_columns=2) if rows else "",
         *omissions(results),
         section("The best peer's time over lanewise's", summary_lines(results)),
+        section("The floor's time over lanewise's", summary_lines(results, FLOOR)),
+        family_section(results),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -63,6 +66,26 @@ def omissions(results: Sequence[Result]) -> list[str]:
         section("Skipped", _reasons(results, "skipped")),
         section("FAILED", _reasons(results, "failed")),
     ]
+
+
+def family_section(results: Sequence[Result]) -> str:
+    """The summary for each family of types, and for all of them."""
+    families = by_family(results)
+    if len(families) > 1:
+        families["all"] = [result for members in families.values() for result in members]
+    rows = [_family_row(family, members) for family, members in families.items()]
+    table = format_table([_FAMILY_HEADER, *rows], text_columns=1).splitlines() if rows else []
+    return section("By type, against the best peer and the floor", [f"  {row}" for row in table])
+
+
+def _family_row(family: str, results: Sequence[Result]) -> list[str]:
+    peers, floor = summarize(results), summarize(results, FLOOR)
+    row = [family, str(len(results))]
+    for mode in MODES:
+        row.append(f"{peers[mode].geometric_mean:.2f}x" if peers else "-")
+        row.append(f"{peers[mode].worst_ratio:.2f}x" if peers else "-")
+        row.append(f"{floor[mode].geometric_mean:.0%}")
+    return row
 
 
 def microseconds(seconds: float) -> str:
@@ -89,11 +112,20 @@ def format_table(rows: Collection[Sequence[str]], *, text_columns: int) -> str:
 def results_document(results: Sequence[Result]) -> dict[str, Any]:
     return {
         "results": [
-            {**asdict(result), "best_peer": result.best_peer, "ratios": result.ratios}
+            {**result.record(), "best_peer": result.best_peer, "ratios": result.ratios}
             for result in results
         ],
-        "summary": {mode: asdict(summary) for mode, summary in summarize(results).items()},
+        **_summaries(results),
+        "families": {family: _summaries(members) for family, members in by_family(results).items()},
     }
+
+
+def summary_document(results: Sequence[Result], baseline: str | None = None) -> dict[str, Any]:
+    return {mode: asdict(summary) for mode, summary in summarize(results, baseline).items()}
+
+
+def _summaries(results: Sequence[Result]) -> dict[str, Any]:
+    return {"summary": summary_document(results), "floor_share": summary_document(results, FLOOR)}
 
 
 def _row(result: Result) -> list[str]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
-from .cases import Case
+from .cases import FAMILIES, Case
 
 # lanewise is timed twice: through `plan.run(x, out=y)`, and through direct calls.
 MODES = ("plan", "call")
@@ -32,6 +32,9 @@ class Result:
     peers: dict[str, PeerTime] = field(default_factory=dict)
     # Why each of the other peers did not race.
     left_out: dict[str, str] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        return {**asdict(self), "case": self.case.record()}
 
     @property
     def best_peer(self) -> str | None:
@@ -59,6 +62,13 @@ class Summary:
     geometric_mean: float
     worst_ratio: float
     worst_case: str
+
+
+def by_family(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """The timed results of each family of types that has any."""
+    timed = [result for result in results if result.status == "timed"]
+    groups = {family: [r for r in timed if r.case.family == family] for family in FAMILIES}
+    return {family: members for family, members in groups.items() if members}
 
 
 def summarize(results: Sequence[Result], baseline: str | None = None) -> dict[str, Summary]:

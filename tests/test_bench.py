@@ -13,7 +13,15 @@ import pytest
 import lanewise as lw
 from lanewise.bench import command, reference, timing
 from lanewise.bench.answer import Answer
-from lanewise.bench.cases import OPERATORS, Case, CaseError, read_cases, select_cases, shipped_cases
+from lanewise.bench.cases import (
+    CONVERSIONS,
+    OPERATORS,
+    Case,
+    CaseError,
+    read_cases,
+    select_cases,
+    shipped_cases,
+)
 from lanewise.bench.data import make_input
 from lanewise.bench.operation import bind_steps
 from lanewise.bench.peers import PEERS, load_peer, numpy_peer
@@ -77,7 +85,7 @@ def test_filters_combine():
     def names(**filters):
         return [case.name for case in select_cases(shipped_cases(), **filters)]
 
-    assert len(names()) == 40
+    assert len(names()) == 75
     assert len(names(dtypes=["float32", "float16"], single=True)) == 35
     assert names(names=["vgg", "YOLO"]) == ["VGG pool", "YOLO SPPF pool"]
     assert names(operators=["max_pool"], dtypes=["float16"]) == ["half pool"]
@@ -117,7 +125,7 @@ def test_a_case_file_saved_on_windows_is_read(tmp_path):
 
 def test_random_cases_cover_every_operator_at_bounded_sizes():
     cases = list(islice(random_cases(1), 1000))
-    assert {case.steps[0]["op"] for case in cases} == set(OPERATORS)
+    assert {case.steps[0]["op"] for case in cases} == set(OPERATORS) - set(CONVERSIONS)
     assert {case.dtype for case in cases} == {"float32", "float16"}
     assert max(math.prod(case.shape) * np.dtype(case.dtype).itemsize for case in cases) < 1.1e8
     assert cases[:20] == list(islice(random_cases(1), 20)) != list(islice(random_cases(2), 20))
@@ -310,4 +318,4 @@ def test_importing_the_command_loads_no_peer():
     script = "import sys, lanewise.bench.command; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = {package for packages in PEERS.values() for package in packages} - {"numpy"}
-    assert not {*heavy, "matplotlib", "tqdm"}.intersection(loaded)
+    assert not {*heavy, "ml_dtypes", "matplotlib", "tqdm"}.intersection(loaded)

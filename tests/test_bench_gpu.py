@@ -17,7 +17,7 @@ from test_bench import NEEDS_EXTRA, POOL, ROW_SUMS, case_of
 import lanewise as lw
 from lanewise.backends.device import find_device
 from lanewise.bench import data
-from lanewise.bench.cases import OPERATORS, Case, select_cases, shipped_cases
+from lanewise.bench.cases import CONVERSIONS, OPERATORS, Case, select_cases, shipped_cases
 from lanewise.bench.gpu import arena, report, sample
 from lanewise.bench.gpu.floor import Floor
 from lanewise.bench.gpu.race import race
@@ -41,14 +41,14 @@ def small_copies(monkeypatch):
 
 def test_the_shipped_cases_have_a_target_set():
     cases = shipped_cases(gpu=True)
-    assert len(cases) == 21
+    assert len(cases) == 26
     assert len(list(select_cases(cases, dtypes=["float32", "float16"], single=True))) == 18
 
 
 def test_random_cases_are_valid_and_mostly_large(rng):
     cases = list(islice(random_cases(1, gpu=True), 500))
     sizes = np.array([math.prod(case.shape) * np.dtype(case.dtype).itemsize for case in cases])
-    assert {bind_steps(case, rng)[0].op for case in cases} == set(OPERATORS)
+    assert {bind_steps(case, rng)[0].op for case in cases} == set(OPERATORS) - set(CONVERSIONS)
     assert sizes.min() < 1e6 < 3e7 < np.median(sizes) < sizes.max() <= 5e8
 
 

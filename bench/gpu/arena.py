@@ -32,7 +32,7 @@ class Arena:
     absence: str | None = None
     tune: bool = False
 
-    def upload(self, x: Array) -> lw.Tensor:
+    def upload(self, x: Array | lw.Tensor) -> lw.Tensor:
         return lw.to_device(x, self.device.id)
 
     def wait(self) -> None:

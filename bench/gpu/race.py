@@ -13,13 +13,14 @@ import numpy as np
 
 import lanewise as lw
 
-from ..answer import UNWRITTEN, NoAnswerError, require_right
+from ..answer import NoAnswerError, require_right
 from ..cases import Case
 from ..data import make_input_in_parallel
 from ..forms import describe_error, right_forms
-from ..operation import Array, Kernel, Operation, RefusedError, bind_steps, chain, outputs
+from ..operation import Array, Kernel, Operation, RefusedError, bind_steps, chain
 from ..peers import COMPILED, Forms
 from ..results import FLOOR, MODES, PeerTime, Result
+from ..tensors import operand, stored, unwritten_like
 from ..timing import Run
 from .arena import Arena
 from .floor import Floor
@@ -80,22 +81,19 @@ def _lanewise_contestants(
     arena: Arena, operations: Sequence[Operation], x: Array, answer: SampledAnswer
 ) -> tuple[dict[str, Queued], int]:
     """The plan and the direct call, both checked, and the size of their result."""
-
-    def fault(result: Any) -> str | None:
-        return answer.fault([np.asarray(tensor.numpy()) for tensor in outputs(result)])
-
-    tensor = arena.upload(x)
+    source = operand(x, operations[0].coding)
+    tensor = arena.upload(source)
     call = partial(chain([_resident(each, arena).lanewise_kernel() for each in operations]), tensor)
     result = call()
-    require_right("the direct call", fault(result))
+    require_right("the direct call", answer.fault(stored(result)))
 
     function = chain([operation.lanewise_kernel() for operation in operations])
-    info = lw.TensorInfo(x.shape, x.dtype)
+    info = lw.TensorInfo.of(source)
     plan = lw.configure(function, info, device=arena.device.id, tune=arena.tune)
-    buffers = tuple(arena.upload(np.full(y.shape, UNWRITTEN, y.dtype)) for y in outputs(result))
+    buffers = tuple(map(arena.upload, unwritten_like(result)))
     out: Any = buffers if isinstance(result, tuple) else buffers[0]
     plan.run(tensor, out=out)
-    require_right("the plan", fault(out))
+    require_right("the plan", answer.fault(stored(out)))
 
     contestants = {
         "plan": Queued(lambda: plan.run(tensor, out=out), arena.wait),

@@ -11,7 +11,7 @@ import lanewise as lw
 from .. import report
 from ..cases import Case
 from ..peers import COMPILED, EAGER, GPU_PEERS
-from ..results import FLOOR, MODES, Result, summarize
+from ..results import FLOOR, MODES, Result, by_family
 from .arena import Arena
 from .floor import Floor
 
@@ -108,6 +108,7 @@ def format_summary(results: Sequence[Result], device: lw.Device) -> str:
     sections = report.omissions(results)
     for baseline, (_, heading) in _BASELINES.items():
         sections.append(report.section(heading, report.summary_lines(results, baseline)))
+    sections.append(report.family_section(results))
     if device.kind == "cpu":
         sections.append(NOT_A_GPU)
     return "\n\n".join(filter(None, sections))
@@ -117,12 +118,13 @@ def results_document(results: Sequence[Result], floor: Floor) -> dict[str, Any]:
     return {
         "floor": asdict(floor),
         "results": [
-            {**asdict(result), "ratios": {name: result.ratios_to(name) for name in _BASELINES}}
+            {**result.record(), "ratios": {name: result.ratios_to(name) for name in _BASELINES}}
             for result in results
         ],
-        "summary": {
-            name: {mode: asdict(summary) for mode, summary in summarize(results, name).items()}
-            for name in _BASELINES
+        "summary": {name: report.summary_document(results, name) for name in _BASELINES},
+        "families": {
+            family: {name: report.summary_document(members, name) for name in _BASELINES}
+            for family, members in by_family(results).items()
         },
     }
 

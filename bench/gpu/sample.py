@@ -58,14 +58,12 @@ def _kept_axes(operations: Sequence[Operation]) -> dict[int, int]:
 
 def _used_axes(operation: Operation) -> Sequence[int]:
     match operation.op:
-        case "activate":
-            return ()
         case "batch_norm":
             return (operation.channel_axis,)
         case "pad":
             return [axis for axis, width in enumerate(operation.widths) if any(width)]
         case _:
-            return operation.axes
+            return operation.axes if operation.works_along_axes else ()
 
 
 def _places(extent: int, share: float, rng: np.random.Generator) -> Array:

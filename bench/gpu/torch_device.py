@@ -1,4 +1,4 @@
-"""PyTorch with its data resident on a device. The forms are those of the CPU peer."""
+"""PyTorch with its data resident on a device. Its forms are the CPU peer's on plain tensors."""
 
 from __future__ import annotations
 
@@ -34,11 +34,10 @@ class TorchDevice:
         self.download(self.absolute(self.upload(np.ones(1, np.float32))))
 
     def upload(self, x: Array) -> Tensor:
-        return torch.from_numpy(x).to(self._device, copy=True)
+        return torch_peer.to_tensor(x).to(self._device, copy=True)
 
     def download(self, tensor: Tensor) -> Array:
-        array: Array = tensor.to("cpu", copy=True).numpy()
-        return array
+        return torch_peer.to_numpy(tensor.to("cpu", copy=True))
 
     def wait(self) -> None:
         self._synchronize(self._device)
@@ -46,7 +45,7 @@ class TorchDevice:
     def forms(self, operations: Sequence[Operation]) -> Forms:
         """The ways to do a case, with their constants on the device."""
         with self._device:
-            return every_form(torch_peer.FORMS, operations)
+            return every_form(torch_peer.PLAIN_FORMS, operations)
 
     def compile(self, kernel: Kernel) -> Kernel:
         """`torch.compile` for one shape. It discards whatever was compiled before."""

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
+from lanewise.dtypes import is_whole
+
+from ..cases import INTEGER, QUANTIZED
 from ..operation import Array, Kernel, Operation
 from ..timing import Run
 
@@ -27,7 +31,19 @@ EAGER, COMPILED = GPU_PEERS = ("torch", "torch.compile")
 
 # The ways that a peer has of doing one operation, by name. The fastest right one races.
 Forms = dict[str, Kernel]
+# Its keys are those that `key_of` gives.
 FormTable = Mapping[str, Callable[[Operation], Forms]]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A form that keeps its input in a type of its own. A case's input is loaded ahead of time."""
+
+    load: Kernel
+    kernel: Kernel
+
+    def __call__(self, x: Any) -> Any:
+        return self.kernel(self.load(x))
 
 
 class Peer(Protocol):
@@ -39,8 +55,33 @@ class Peer(Protocol):
     def prepare(self, kernel: Kernel, x: Array) -> Run:
         """Do all that can be done ahead of time, lanewise's thread count included.
 
-        The function returned computes `kernel(x)` as arrays that `numpy.asarray` can read.
+        The function returned computes `kernel(x)`. A quantized input comes as its codes.
         """
+
+    def to_numpy(self, result: Any) -> Array:
+        """One of the arrays that such a function returns, or its codes. This is not timed."""
+
+
+def key_of(o: Operation) -> str:
+    """Where a table has an operation's forms.
+
+    Arithmetic on integers, and any work on quantized tensors, is listed apart from the operator's
+    plain forms, which compute in their input's type.
+    """
+    if o.op == "dequantize" and not o.result.coding:
+        return o.op
+    if o.coding:
+        return f"{QUANTIZED} {o.op}"
+    widens = o.result.dtype != o.dtype or o.rounds_average
+    is_arithmetic = o.works_along_axes or o.op in ("batch_norm", "activate")
+    if is_whole(o.dtype) and widens and is_arithmetic and not o.only_chooses:
+        return f"{INTEGER} {o.op}"
+    return o.op
+
+
+def for_family(family: str, table: FormTable) -> FormTable:
+    """A table's forms, listed as those for integers or for quantized tensors."""
+    return {f"{family} {op}": forms for op, forms in table.items()}
 
 
 def installed_peers() -> list[str]:

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.dtypes import is_whole, limits
+
 from ..operation import Kernel, Operation, Windows
-from . import Forms, FormTable
-from .geometry import borders, reciprocal_divisor
+from . import Forms
+from .geometry import borders, lowest, reciprocal_divisor
+from .recipes import accumulator
 
 # The elementwise function behind each reduction that has one.
 UFUNCS = {"sum": "add", "prod": "multiply", "min": "minimum", "max": "maximum"}
@@ -19,28 +22,75 @@ UFUNCS = {"sum": "add", "prod": "multiply", "min": "minimum", "max": "maximum"}
 _SHORT_AXIS = 8
 
 
+def result_option(o: Operation) -> dict[str, Any]:
+    """The `dtype=` of a reduction, unless the library would choose the same without it."""
+    is_default = o.result.dtype == o.dtype and not is_whole(o.dtype)
+    return {} if is_default or o.only_chooses else {"dtype": o.result.dtype}
+
+
+def form_name(o: Operation, name: str) -> str:
+    """Tells apart the forms of a reduction that differ only in their accumulator."""
+    return f"{name} in {o.result.dtype}" if result_option(o) else name
+
+
 def reduction(xp: Any, o: Operation) -> Forms:
     """The library's own function of the same name and, along a short axis, its slices combined."""
-    options = {"ddof": o["ddof"]} if o.op in ("var", "std") else {}
-    forms: Forms = {
-        o.op: partial(getattr(xp, o.op), axis=o.axes, keepdims=o["keepdims"], **options)
-    }
+    options = result_option(o) | ({"ddof": o["ddof"]} if o.op in ("var", "std") else {})
+    own = partial(getattr(xp, o.op), axis=o.axes, keepdims=o["keepdims"], **options)
+    forms: Forms = {form_name(o, o.op): own}
     if o.op in UFUNCS and o.blocks and 1 < o.length <= _SHORT_AXIS:
-        combine, blocks, shape = getattr(xp, UFUNCS[o.op]), o.blocks, o.reduced_shape
+        combine, blocks, (shape, dtype, _) = getattr(xp, UFUNCS[o.op]), o.blocks, o.result
+        widens = dtype != o.dtype
 
         def unrolled(x: Any) -> Any:
             x = x.reshape(blocks)
-            return reduce(combine, (x[:, i] for i in range(blocks[1]))).reshape(shape)
+            first = x[:, 0].astype(dtype) if widens else x[:, 0]
+            return reduce(combine, (x[:, i] for i in range(1, blocks[1])), first).reshape(shape)
 
-        forms["unrolled"] = unrolled
+        forms[form_name(o, "unrolled")] = unrolled
     return forms
 
 
-def arg_reduction(o: Operation) -> Forms:
+def arg_reduction(find: Callable[[Any, str], Any], o: Operation) -> Forms:
+    """`find(x, op)` works along the middle one of three axes."""
     if o.blocks is None:
         return {}
-    op, blocks, shape = o.op, o.blocks, o.reduced_shape
-    return {op: lambda x: getattr(x.reshape(blocks), op)(1).reshape(shape)}
+    op, blocks, shape = o.op, o.blocks, o.result.shape
+    return {op: lambda x: find(x.reshape(blocks), op).reshape(shape)}
+
+
+def astype(o: Operation) -> Forms:
+    dtype = o.result.dtype
+    return {f"to {dtype}": lambda x: x.astype(dtype)}
+
+
+def quantize(xp: Any, o: Operation) -> Forms:
+    assert o.result.coding
+    (zero_point, scale), dtype = o.result.coding, o.result.dtype
+    low, high = map(np.float32, limits(dtype))
+    reciprocal = np.float32(1 / scale)
+
+    def kernel(x: Any) -> Any:
+        y = xp.asarray(x * reciprocal)
+        y += zero_point
+        in_place = {"out": y} if xp is np else {}
+        return xp.rint(y.clip(low, high, **in_place), **in_place).astype(dtype)
+
+    return {"quantize": kernel}
+
+
+def dequantize(o: Operation) -> Forms:
+    assert o.coding
+    zero_point, scale = o.coding
+
+    def kernel(x: Any) -> Any:
+        y = x.astype(np.float32)
+        if zero_point:
+            y -= zero_point
+        y *= scale
+        return y
+
+    return {"dequantize": kernel}
 
 
 def pad(xp: Any, o: Operation) -> Forms:
@@ -48,16 +98,24 @@ def pad(xp: Any, o: Operation) -> Forms:
     return {"pad": partial(xp.pad, pad_width=o.widths, mode=o["mode"], **options)}
 
 
-def lowest(dtype: np.dtype[Any]) -> Any:
-    """The value that loses every comparison."""
-    return dtype.type(-math.inf if dtype.kind == "f" else np.iinfo(dtype).min)
+def pool_type(o: Operation) -> np.dtype[Any]:
+    """The type in which a pool combines a window's elements."""
+    if o.op == "max_pool" or not is_whole(o.dtype):
+        return o.dtype
+    return accumulator(o.dtype, math.prod(window.size for window in o.windows))
 
 
 def pool_from(xp: Any, o: Operation, fold: Kernel) -> Kernel:
     """A pool made from `fold`, which gives each window's maximum or total."""
     if o.op == "max_pool":
         return fold
-    scale = reciprocal_divisor(o).astype(o.dtype if o.dtype.kind == "f" else np.float32)
+    if is_whole(o.dtype):
+        scale, wide, dtype = reciprocal_divisor(o), pool_type(o), o.result.dtype
+        if not o.rounds_average:
+            divisor = o.divisor.astype(dtype)
+            return lambda x: fold(x.astype(wide)) / divisor
+        return lambda x: xp.rint(fold(x.astype(wide)) * scale).astype(dtype)
+    scale = reciprocal_divisor(o).astype(o.dtype)
     if o.op == "avg_pool":
         return lambda x: fold(x) * scale
     return lambda x: xp.sqrt(fold(x * x) * scale)
@@ -68,7 +126,7 @@ def sliced_pool(xp: Any, o: Operation) -> Forms:
     taps = {window.axis: _taps(window) for window in o.windows}
     border = borders(o)
     padded = np.any(border)
-    combine, fill = (xp.maximum, lowest(o.dtype)) if o.op == "max_pool" else (xp.add, 0)
+    combine, fill = (xp.maximum, o.dtype.type(lowest(o))) if o.op == "max_pool" else (xp.add, 0)
 
     def bordered(x: Any, value: Any) -> Any:
         return xp.pad(x, border, constant_values=value) if padded else x
@@ -96,27 +154,6 @@ def sliced_pool(xp: Any, o: Operation) -> Forms:
         return x, indices
 
     return {"shifted slices": fold_with_indices}
-
-
-def also_in_float32(table: FormTable) -> FormTable:
-    """Give every float16 form a twin that works in float32, which is often faster or truer."""
-
-    def forms(make: Callable[[Operation], Forms], o: Operation) -> Forms:
-        native = make(o)
-        if o.dtype != np.float16:
-            return native
-        wide = make(Operation(o.op, o.arguments, o.shape, np.dtype(np.float32)))
-        return native | {f"{name} in float32": partial(_widened, k) for name, k in wide.items()}
-
-    return {op: partial(forms, make) for op, make in table.items()}
-
-
-def _widened(kernel: Kernel, x: Any) -> Any:
-    def narrow(y: Any) -> Any:
-        return y.astype(x.dtype) if y.dtype.kind == "f" else y
-
-    result = kernel(x.astype(np.float32))
-    return tuple(map(narrow, result)) if isinstance(result, tuple) else narrow(result)
 
 
 def _taps(w: Windows) -> list[tuple[slice, ...]]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+
+from lanewise.dtypes import arithmetic_type, is_whole, limits
 
 from ..operation import Array, Operation, Windows
 
@@ -22,12 +25,12 @@ def borders(pool: Operation) -> list[tuple[int, int]]:
 
 def reciprocal_divisor(pool: Operation) -> Array:
     """What turns each window's total into its average, shaped to broadcast."""
-    divisor = np.ones((), np.float32)
-    for w in pool.windows:
-        low, high = (0, w.length) if pool["exclude_padding"] else (-w.before, w.length + w.after)
-        counts = np.minimum(w.starts + w.size, high) - np.maximum(w.starts, low)
-        divisor = divisor * (counts[0] if np.ptp(counts) == 0 else w.along(counts, len(pool.shape)))
-    return np.asarray(1 / divisor, np.float32)
+    return np.asarray(1 / pool.divisor, arithmetic_type(pool.dtype))
+
+
+def lowest(pool: Operation) -> float:
+    """The border that loses every comparison."""
+    return limits(pool.dtype)[0] if is_whole(pool.dtype) else -math.inf
 
 
 class ChannelsFirst(NamedTuple):

@@ -8,15 +8,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from ..cases import ARG_REDUCTIONS, POOLS
+from ..cases import ARG_REDUCTIONS, INTEGER, POOLS
 from ..operation import Array, Kernel, Operation
 from ..timing import Run
-from . import Forms, array_forms
-from .geometry import borders
+from . import Forms, FormTable, array_forms, for_family
+from .geometry import borders, lowest
+from .recipes import LOOK_UP
 
 VERSION = jax.__version__
+to_numpy = np.asarray
+
+# Without this, JAX cuts 64-bit types to 32 bits. Narrower inputs still compute in their own type.
+jax.config.update("jax_enable_x64", True)
 
 _ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "identity": lambda x: x,
@@ -48,7 +54,20 @@ def prepare(kernel: Kernel, x: Array) -> Run:
 
 
 def _sum_squares(o: Operation) -> Forms:
-    return {"sum": lambda x: jnp.sum(x * x, o.axes, keepdims=o["keepdims"])}
+    def total(x: Any) -> Any:
+        x = x.astype(o.result.dtype)
+        return jnp.sum(x * x, o.axes, keepdims=o["keepdims"], **array_forms.result_option(o))
+
+    return {array_forms.form_name(o, "sum"): total}
+
+
+def _find(x: Any, op: str) -> Any:
+    # With 64-bit types on, `jnp.argmax` would carry 64-bit indices.
+    return getattr(lax, op)(x, 1, np.int32)
+
+
+def _look_up(o: Operation) -> Forms:
+    return {"index": lambda x: jnp.asarray(o.arguments["table"])[x.astype(np.int32)]}
 
 
 def _l2_normalize(o: Operation) -> Forms:
@@ -76,9 +95,8 @@ def _pool(o: Operation) -> Forms:
     spatial = {w.axis: (w.size, w.stride, w.dilation) for w in o.windows}
     per_axis = (spatial.get(axis, (1, 1, 1)) for axis in range(len(o.shape)))
     size, stride, dilation = zip(*per_axis, strict=True)
-    start, combine = (
-        (array_forms.lowest(o.dtype), lax.max) if o.op == "max_pool" else (o.dtype.type(0), lax.add)
-    )
+    border, combine = (lowest(o), lax.max) if o.op == "max_pool" else (0, lax.add)
+    start = array_forms.pool_type(o).type(border)
 
     def fold(x: Any) -> Any:
         return lax.reduce_window(x, start, combine, size, stride, borders(o), None, dilation)
@@ -86,17 +104,24 @@ def _pool(o: Operation) -> Forms:
     return forms | {"reduce_window": array_forms.pool_from(jnp, o, fold)}
 
 
-FORMS = array_forms.also_in_float32(
-    {
-        **dict.fromkeys(
-            ("sum", "mean", "prod", "min", "max", "var", "std"), partial(array_forms.reduction, jnp)
-        ),
-        **dict.fromkeys(ARG_REDUCTIONS, array_forms.arg_reduction),
-        **dict.fromkeys(POOLS, _pool),
-        "sum_squares": _sum_squares,
-        "l2_normalize": _l2_normalize,
-        "batch_norm": _batch_norm,
-        "activate": lambda o: {o.activation()[0]: _activation(o)},
-        "pad": partial(array_forms.pad, jnp),
-    }
-)
+_ANY_TYPE: FormTable = {
+    **dict.fromkeys(
+        ("sum", "mean", "prod", "min", "max", "var", "std"), partial(array_forms.reduction, jnp)
+    ),
+    "sum_squares": _sum_squares,
+    "avg_pool": _pool,
+}
+FORMS: FormTable = {
+    **_ANY_TYPE,
+    **for_family(INTEGER, _ANY_TYPE),
+    **dict.fromkeys(ARG_REDUCTIONS, partial(array_forms.arg_reduction, _find)),
+    **dict.fromkeys(POOLS, _pool),
+    "l2_normalize": _l2_normalize,
+    "batch_norm": _batch_norm,
+    "activate": lambda o: {o.activation()[0]: _activation(o)},
+    "pad": partial(array_forms.pad, jnp),
+    "astype": array_forms.astype,
+    "quantize": partial(array_forms.quantize, jnp),
+    "dequantize": array_forms.dequantize,
+    LOOK_UP: _look_up,
+}

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import ARG_REDUCTIONS, POOLS
+from ..cases import ARG_REDUCTIONS, INTEGER, POOLS
 from ..operation import Array, Kernel, Operation
 from ..timing import Run
-from . import Forms, array_forms
-from .array_forms import UFUNCS
+from . import Forms, FormTable, array_forms, for_family
+from .array_forms import UFUNCS, form_name, result_option
+from .recipes import LOOK_UP
 
 VERSION = np.__version__
+to_numpy = np.asarray
 
 
 def prepare(kernel: Kernel, x: Array) -> Run:
@@ -26,28 +28,34 @@ def _einsum(o: Operation, operands: int) -> Kernel:
     letters = "".join(chr(ord("a") + axis) for axis in range(len(o.shape)))
     kept = "".join(letter for axis, letter in enumerate(letters) if axis not in o.axes)
     subscripts = f"{','.join([letters] * operands)}->{kept}"
+    if options := result_option(o):
+        return lambda x: np.einsum(subscripts, *(x,) * operands, casting="unsafe", **options)
     return lambda x: np.einsum(subscripts, *(x,) * operands)
 
 
 def _reduction(o: Operation) -> Forms:
-    shape = o.reduced_shape
+    shape = o.result.shape
     forms = array_forms.reduction(np, o)
     if o.op in UFUNCS:
         # The same loop as `numpy.sum` and the like, without their Python wrapper.
         ufunc = getattr(np, UFUNCS[o.op])
-        forms[o.op] = partial(ufunc.reduce, axis=o.axes, keepdims=o["keepdims"])
+        forms[form_name(o, o.op)] = partial(
+            ufunc.reduce, axis=o.axes, keepdims=o["keepdims"], **result_option(o)
+        )
     if o.op in ("sum", "mean"):
         total, length = _einsum(o, 1), o.length
         scaled = total if o.op == "sum" else lambda x: total(x) / length
-        forms["einsum"] = lambda x: scaled(x).reshape(shape)
+        forms[form_name(o, "einsum")] = lambda x: scaled(x).reshape(shape)
+    if o.op == "sum" and o.dtype == bool and o.blocks and o.blocks[::2] == (1, 1):
+        forms["count_nonzero"] = lambda x: np.array(np.count_nonzero(x)).reshape(shape)
     return forms
 
 
 def _squares(o: Operation, shape: tuple[int, ...]) -> Forms:
     """Ways to take the sums of squares, in the given shape."""
     total = _einsum(o, 2)
-    forms: Forms = {"einsum": lambda x: total(x).reshape(shape)}
-    if o.blocks and o.blocks[2] == 1:
+    forms: Forms = {form_name(o, "einsum"): lambda x: total(x).reshape(shape)}
+    if o.blocks and o.blocks[2] == 1 and o.result.dtype == o.dtype:
         rows = o.blocks[:2]
         forms["vecdot"] = lambda x: np.vecdot(r := x.reshape(rows), r).reshape(shape)
     return forms
@@ -95,7 +103,7 @@ _ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "square": np.square,
     "sqrt": np.sqrt,
-    "linear": lambda x, out, scale, offset: np.add(y := x * scale, offset, out=y),
+    "linear": lambda x, out, scale, offset: np.add(y := np.asarray(x * scale), offset, out=y),
     "hard_swish": _hard_swish,
     "silu": lambda x, out, beta: _logistic(x, x, beta),
 }
@@ -122,15 +130,29 @@ def _batch_norm(o: Operation) -> Forms:
     return {"folded, in place": folded}
 
 
-FORMS = array_forms.also_in_float32(
-    {
-        **dict.fromkeys((*UFUNCS, "mean", "var", "std"), _reduction),
-        **dict.fromkeys(ARG_REDUCTIONS, array_forms.arg_reduction),
-        **dict.fromkeys(POOLS, partial(array_forms.sliced_pool, np)),
-        "sum_squares": lambda o: _squares(o, o.reduced_shape),
-        "l2_normalize": _l2_normalize,
-        "batch_norm": _batch_norm,
-        "activate": _activate,
-        "pad": partial(array_forms.pad, np),
-    }
-)
+def _look_up(o: Operation) -> Forms:
+    # The default mode checks every index.
+    return {"take": partial(o.arguments["table"].take, mode="wrap")}
+
+
+_ANY_TYPE: FormTable = {
+    **dict.fromkeys((*UFUNCS, "mean", "var", "std"), _reduction),
+    "sum_squares": lambda o: _squares(o, o.result.shape),
+    "avg_pool": partial(array_forms.sliced_pool, np),
+}
+FORMS: FormTable = {
+    **_ANY_TYPE,
+    **for_family(INTEGER, _ANY_TYPE),
+    **dict.fromkeys(
+        ARG_REDUCTIONS, partial(array_forms.arg_reduction, lambda x, op: getattr(x, op)(1))
+    ),
+    **dict.fromkeys(POOLS, partial(array_forms.sliced_pool, np)),
+    "l2_normalize": _l2_normalize,
+    "batch_norm": _batch_norm,
+    "activate": _activate,
+    "pad": partial(array_forms.pad, np),
+    "astype": array_forms.astype,
+    "quantize": partial(array_forms.quantize, np),
+    "dequantize": array_forms.dequantize,
+    LOOK_UP: _look_up,
+}

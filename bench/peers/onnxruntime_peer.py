@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import ctypes
 from functools import partial
+from typing import Any
 
+import numpy as np
 import onnxruntime
+from onnx import TensorProto, helper
 
 import lanewise as lw
+from lanewise.dtypes import is_bfloat16
 
 from ..operation import Array, Kernel
 from ..timing import Run
-from . import onnx_graph
+from . import onnx_graph, onnx_quantized
 
 VERSION = onnxruntime.__version__
-FORMS = onnx_graph.FORMS
+FORMS = {**onnx_graph.FORMS, **onnx_quantized.FORMS}
 
 # Its errors also arrive as exceptions, which the report shows; logged, they break the progress bar.
 _LOG_FATAL_ONLY = 4
@@ -29,4 +34,23 @@ def prepare(kernel: Kernel, x: Array) -> Run:
         onnx_graph.build_model(kernel, x), options, ["CPUExecutionProvider"]
     )
     names = [output.name for output in session.get_outputs()]
-    return partial(session.run, names, {onnx_graph.INPUT: x})
+    types = [each.type for each in (*session.get_inputs(), *session.get_outputs())]
+    if "tensor(bfloat16)" not in types:
+        return partial(session.run, names, {onnx_graph.INPUT: x})
+    return partial(session.run_with_ort_values, names, {onnx_graph.INPUT: _ort_value(x)})
+
+
+def _ort_value(x: Array) -> Any:
+    """bfloat16 goes in and out only as onnxruntime's own values."""
+    if is_bfloat16(x.dtype):
+        bits = x.view(np.uint16)
+        return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, TensorProto.BFLOAT16)
+    return onnxruntime.OrtValue.ortvalue_from_numpy(x)
+
+
+def to_numpy(result: Any) -> Array:
+    if not isinstance(result, onnxruntime.OrtValue):
+        return np.asarray(result)
+    memory = ctypes.string_at(result.data_ptr(), result.tensor_size_in_bytes())
+    dtype = helper.tensor_dtype_to_np_dtype(result.element_type())
+    return np.frombuffer(memory, dtype).reshape(result.shape())

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,15 +12,29 @@ import cv2
 import numpy as np
 
 import lanewise as lw
+from lanewise.dtypes import INT32, is_float, is_whole
 
-from ..cases import ARG_REDUCTIONS
+from .. import typed_reference
+from ..cases import ARG_REDUCTIONS, INTEGER, QUANTIZED
 from ..operation import Array, Kernel, Operation
 from ..timing import Run
-from . import Forms, FormTable
+from . import Forms, FormTable, for_family
+from .array_forms import form_name
 from .geometry import reciprocal_divisor
+from .recipes import LOOK_UP
 
 VERSION = cv2.__version__
+to_numpy = np.asarray
 
+_DEPTHS = {
+    "uint8": cv2.CV_8U,
+    "int8": cv2.CV_8S,
+    "uint16": cv2.CV_16U,
+    "int16": cv2.CV_16S,
+    "int32": cv2.CV_32S,
+    "float32": cv2.CV_32F,
+    "float64": cv2.CV_64F,
+}
 _REDUCTIONS = {
     "sum": cv2.REDUCE_SUM,
     "mean": cv2.REDUCE_AVG,
@@ -41,30 +57,57 @@ _STATISTICS: dict[str, Callable[[Array], Any]] = {
     "std": lambda image: cv2.meanStdDev(image)[1],
     "var": lambda image: cv2.meanStdDev(image)[1] ** 2,
 }
+# Those that take all channels together.
+_PLANE_STATISTICS: dict[str, Callable[[Array], Any]] = {
+    "min": lambda image: cv2.minMaxLoc(image)[:1],
+    "max": lambda image: cv2.minMaxLoc(image)[1:2],
+    "sum_squares": lambda image: [cv2.norm(image, cv2.NORM_L2SQR)],
+}
+# With more images than this, a call for each cannot win.
+_MOST_IMAGES = 64
 
 
 def prepare(kernel: Kernel, x: Array) -> Run:
     cv2.setNumThreads(lw.get_num_threads())
-    return partial(kernel, x)
+    return partial(kernel, x.view(np.uint8) if x.dtype == bool else x)
 
 
 def _reduction(o: Operation) -> Forms:
-    if o.blocks is None or o.dtype == np.float16:
+    if o.blocks is None:
         return {}
-    (outer, length, inner), shape = o.blocks, o.reduced_shape
+    (outer, length, inner), shape = o.blocks, o.result.shape
     forms: Forms = {}
     if outer == 1 or inner == 1:
         matrix, axis = ((outer, length), 1) if inner == 1 else ((length, inner), 0)
         if o.op in _REDUCTIONS:
-            kind = _REDUCTIONS[o.op]
-            forms["reduce"] = lambda x: cv2.reduce(x.reshape(matrix), axis, kind).reshape(shape)
+            kind, depth = _REDUCTIONS[o.op], _total_depth(o)
+            forms[form_name(o, "reduce")] = lambda x: cv2.reduce(
+                x.reshape(matrix), axis, kind, dtype=depth
+            ).reshape(shape)
         if o.op in ARG_REDUCTIONS:
             find = cv2.reduceArgMax if o.op == "argmax" else cv2.reduceArgMin
             forms["reduceArg"] = lambda x: find(x.reshape(matrix), axis).reshape(shape)
-    if outer == 1 and inner <= _SCALAR_CHANNELS and o.op in _STATISTICS:
-        statistic, image = _STATISTICS[o.op], (1, length, inner)
-        forms["per channel"] = lambda x: np.reshape(statistic(x.reshape(image))[:inner], shape)
+    statistic = (_STATISTICS | _PLANE_STATISTICS if inner == 1 else _STATISTICS).get(o.op)
+    if o.op == "sum" and o.dtype == bool and inner == 1:
+        statistic = _count
+    if statistic and outer <= _MOST_IMAGES and inner <= _SCALAR_CHANNELS:
+        images = (outer, 1, length, inner)
+        forms["per channel"] = lambda x: np.reshape(
+            [statistic(image)[:inner] for image in x.reshape(images)], shape
+        )
     return forms
+
+
+def _count(mask: Array) -> list[int]:
+    return [cv2.countNonZero(mask)]
+
+
+def _total_depth(o: Operation) -> int:
+    """The type that `reduce` adds in; -1 is the input's."""
+    if o.only_chooses or (o.result.dtype == o.dtype and is_float(o.dtype)):
+        return -1
+    is_narrow = o.result.dtype.itemsize <= INT32.itemsize and o.dtype.itemsize == 1
+    return _DEPTHS["int32" if is_narrow and is_whole(o.result.dtype) else "float64"]
 
 
 def _per_image(
@@ -87,7 +130,7 @@ def _pool(o: Operation) -> Forms:
     if len(o.axes) != 2 or o.blocks is None or o.returns_indices or o["size"] == "global":
         return {}
     rows, columns = o.windows
-    if o.dtype == np.float16 or any(w.dilation > 1 or w.before >= w.size for w in o.windows):
+    if any(w.dilation > 1 or w.before >= w.size for w in o.windows):
         return {}
     forms: Forms = {}
     tiled = all(w.size == w.stride and w.length == w.size * len(w.starts) for w in o.windows)
@@ -111,21 +154,25 @@ def _filtered(o: Operation) -> Forms:
     strided = [slice(0, len(w.starts) * w.stride, w.stride) for w in o.windows]
     kept = (*[slice(None)] * rows.axis, *strided)
     if o.op == "max_pool":
-        box = np.ones((rows.size, columns.size), np.uint8)
+        window = np.ones((rows.size, columns.size), np.uint8)
         dilate = _per_image(
-            o.shape, rows.axis, size, partial(cv2.dilate, kernel=box, anchor=anchor)
+            o.shape, rows.axis, size, partial(cv2.dilate, kernel=window, anchor=anchor)
         )
         return {"dilate": lambda x: np.ascontiguousarray(dilate(x)[kept])}
 
-    box_sum = partial(
+    box = partial(
         cv2.boxFilter,
-        ddepth=-1,
         ksize=(columns.size, rows.size),
         anchor=anchor,
-        normalize=False,
         borderType=cv2.BORDER_CONSTANT,
     )
-    total, scale = _per_image(o.shape, rows.axis, size, box_sum), reciprocal_divisor(o)
+    if is_whole(o.dtype):
+        if np.any(o.divisor != rows.size * columns.size):
+            return {}
+        blur = _per_image(o.shape, rows.axis, size, partial(box, ddepth=-1))
+        return {"blur": lambda x: np.ascontiguousarray(blur(x)[kept])}
+    total = _per_image(o.shape, rows.axis, size, partial(box, ddepth=-1, normalize=False))
+    scale = reciprocal_divisor(o)
     return {"boxFilter": lambda x: total(x)[kept] * scale}
 
 
@@ -143,8 +190,75 @@ def _pad(o: Operation) -> Forms:
     return {"copyMakeBorder": _per_image(o.shape, padded[0], size, border)}
 
 
-FORMS: FormTable = {
+def _on_rows(o: Operation, function: Kernel) -> Kernel:
+    """An elementwise function, given the input as one plane."""
+    shape = o.shape
+    rows = (shape[0], -1) if len(shape) > 1 and shape[0] <= math.prod(shape[1:]) else (1, -1)
+    return lambda x: function(x.reshape(rows)).reshape(shape)
+
+
+def _convert(o: Operation, scale: float = 1, offset: float = 0) -> Forms:
+    """`convertTo`, which Python reaches only through arithmetic. It rounds and saturates."""
+    if (depth := _DEPTHS.get(o.result.dtype.name)) is None:
+        return {}
+    weigh = _on_rows(o, lambda x: cv2.addWeighted(x, scale, x, 0, offset, dtype=depth))
+    return {f"addWeighted to {o.result.dtype}": weigh}
+
+
+def _quantize(o: Operation) -> Forms:
+    assert o.result.coding
+    return _convert(o, 1 / o.result.coding.scale, o.result.coding.zero_point)
+
+
+def _dequantize(o: Operation) -> Forms:
+    assert o.coding
+    return _convert(o, o.coding.scale, -o.coding.zero_point * o.coding.scale)
+
+
+def _activate(o: Operation) -> Forms:
+    name, parameters = o.activation()
+    return _convert(o, **parameters) if name == "linear" else {}
+
+
+def _look_up(o: Operation) -> Forms:
+    if o.dtype.itemsize > 1:
+        return {}
+    table = o.arguments["table"]
+    return {"LUT": _on_rows(o, lambda x: cv2.LUT(x.view(np.uint8), table))}
+
+
+def _batch_norm(o: Operation) -> Forms:
+    """Of 8-bit pixels, with a table for each channel."""
+    shape, channels = o.shape, o.shape[o.channel_axis]
+    if o.dtype.itemsize > 1 or o.channel_axis != len(shape) - 1 or channels > _SCALAR_CHANNELS:
+        return {}
+    patterns = np.arange(256).astype(o.dtype).repeat(channels).reshape(1, -1, channels)
+    on_patterns = replace(o, arguments={**o.arguments, "layout": "HWC"})
+    table = typed_reference.evaluate(on_patterns, patterns).astype(o.result.dtype)
+    image = (-1, *shape[-2:])
+    return {"LUT": lambda x: cv2.LUT(x.view(np.uint8).reshape(image), table).reshape(shape)}
+
+
+def _if_typed(make: Callable[[Operation], Forms], o: Operation) -> Forms:
+    return make(o) if o.dtype.name in _DEPTHS or o.dtype == bool else {}
+
+
+_ANY_TYPE: FormTable = {
     **dict.fromkeys((*_REDUCTIONS, *_STATISTICS, *ARG_REDUCTIONS), _reduction),
     **dict.fromkeys(("max_pool", "avg_pool"), _pool),
+}
+_ARITHMETIC: FormTable = {
+    **_ANY_TYPE,
+    **for_family(INTEGER, {**_ANY_TYPE, "batch_norm": _batch_norm}),
+    **for_family(QUANTIZED, {"batch_norm": _batch_norm}),
+    "activate": _activate,
+    "astype": _convert,
+    "quantize": _quantize,
+    "dequantize": _dequantize,
+    LOOK_UP: _look_up,
+}
+# Padding only copies, so it may take more types than arithmetic does.
+FORMS: FormTable = {
+    **{key: partial(_if_typed, make) for key, make in _ARITHMETIC.items()},
     "pad": _pad,
 }

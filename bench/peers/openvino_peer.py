@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
 import openvino
 
 import lanewise as lw
+from lanewise.dtypes import bfloat16, is_bfloat16
 
 from ..operation import Array, Kernel
 from ..timing import Run
@@ -12,6 +14,7 @@ from . import onnx_graph
 
 VERSION = openvino.__version__.partition("-")[0]
 FORMS = onnx_graph.FORMS
+to_numpy = np.asarray
 
 _CORE = openvino.Core()
 
@@ -28,5 +31,20 @@ def prepare(kernel: Kernel, x: Array) -> Run:
     }
     model = _CORE.read_model(onnx_graph.build_model(kernel, x))
     request = _CORE.compile_model(model, "CPU", settings).create_infer_request()
-    request.set_input_tensor(openvino.Tensor(x, shared_memory=True))
-    return lambda: request.infer(share_inputs=True, share_outputs=True).to_tuple()
+    request.set_input_tensor(_shared_tensor(x))
+
+    def run() -> tuple[Array, ...]:
+        results: tuple[Array, ...] = request.infer(share_inputs=True, share_outputs=True).to_tuple()
+        return results
+
+    if model.output(0).get_element_type() != openvino.Type.bf16:
+        return run
+    # It hands bfloat16 back in an array of another 16-bit type.
+    dtype = bfloat16()
+    return lambda: ((results := run())[0].view(dtype), *results[1:])
+
+
+def _shared_tensor(x: Array) -> openvino.Tensor:
+    if is_bfloat16(x.dtype):
+        return openvino.Tensor(x.view(np.float16), openvino.Shape(x.shape), openvino.Type.bf16)
+    return openvino.Tensor(x, shared_memory=True)

@@ -10,17 +10,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 import lanewise as lw
+from lanewise.dtypes import DType, bfloat16, is_bfloat16, limits
 
-from ..cases import ARG_REDUCTIONS, POOLS, STATISTICS
+from ..cases import ARG_REDUCTIONS, INTEGER, POOLS, STATISTICS
 from ..operation import Array, Kernel, Operation
 from ..timing import Run
-from . import Forms, FormTable
-from .geometry import channels_first, reach, reciprocal_divisor
+from . import Forms, FormTable, Loaded, for_family, torch_quantized
+from .array_forms import form_name, result_option
+from .geometry import channels_first, lowest, reach, reciprocal_divisor
+from .recipes import LOOK_UP
 
 VERSION = str(torch.__version__)
 
@@ -68,12 +72,39 @@ _ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
 def prepare(kernel: Kernel, x: Array) -> Run:
     torch.set_num_threads(lw.get_num_threads())
     torch.set_grad_enabled(False)
-    return partial(kernel, torch.from_numpy(x))
+    if isinstance(kernel, Loaded):
+        return partial(kernel.kernel, kernel.load(to_tensor(x)))
+    return partial(kernel, to_tensor(x))
+
+
+def to_tensor(x: Array) -> Tensor:
+    # NumPy and PyTorch do not know each other's bfloat16.
+    if is_bfloat16(x.dtype):
+        return torch.as_tensor(x.view(np.int16)).view(torch.bfloat16)
+    return torch.as_tensor(x)
+
+
+def to_numpy(result: Tensor) -> Array:
+    if result.dtype == torch.bfloat16:
+        return np.asarray(result.view(torch.int16)).view(bfloat16())
+    return np.asarray(result.int_repr() if result.is_quantized else result)
+
+
+def _torch_type(dtype: DType) -> Any:
+    return getattr(torch, dtype.name)
+
+
+def _result_option(o: Operation) -> dict[str, Any]:
+    return {name: _torch_type(dtype) for name, dtype in result_option(o).items()}
 
 
 def _reduction(o: Operation) -> Forms:
-    options = {"correction": o["ddof"]} if o.op in ("var", "std") else {}
-    return {o.op: partial(_REDUCTIONS[o.op], dim=o.axes, keepdim=o["keepdims"], **options)}
+    options = {"correction": o["ddof"]} if o.op in ("var", "std") else _result_option(o)
+    kernel = partial(_REDUCTIONS[o.op], dim=o.axes, keepdim=o["keepdims"], **options)
+    forms: Forms = {form_name(o, o.op): kernel}
+    if o.op == "sum" and o.dtype == bool and not o.result.shape:
+        forms["count_nonzero"] = torch.count_nonzero
+    return forms
 
 
 def _one_axis_reduction(o: Operation) -> Forms:
@@ -85,7 +116,7 @@ def _one_axis_reduction(o: Operation) -> Forms:
     if len(o.axes) == 1:
         return {n: partial(k, dim=o.axes[0], keepdim=o["keepdims"]) for n, k in kernels.items()}
 
-    axes, ends, shape = o.axes, tuple(range(-len(o.axes), 0)), o.reduced_shape
+    axes, ends, shape = o.axes, tuple(range(-len(o.axes), 0)), o.result.shape
 
     def flattened(kernel: Callable[..., Tensor], x: Tensor) -> Tensor:
         return kernel(x.movedim(axes, ends).flatten(ends[0]), -1, False).view(shape)
@@ -95,9 +126,10 @@ def _one_axis_reduction(o: Operation) -> Forms:
 
 def _sum_squares(o: Operation) -> Forms:
     axes, keep = o.axes, o["keepdims"]
+    options = _result_option(o)
     return {
-        "vector_norm": lambda x: torch.linalg.vector_norm(x, 2, axes, keep).square_(),
-        "square and sum": lambda x: (x * x).sum(axes, keep),
+        "vector_norm": lambda x: torch.linalg.vector_norm(x, 2, axes, keep, **options).square_(),
+        "square and sum": lambda x: (x * x).sum(axes, keep, **options),
     }
 
 
@@ -119,7 +151,7 @@ def _activation(o: Operation, *, inplace: bool) -> Kernel:
 def _batch_norm(o: Operation) -> Forms:
     activate = _activation(o, inplace=True)
     mean, var, gamma, beta = (torch.as_tensor(o[name]) for name in STATISTICS)
-    scale, shift = (torch.as_tensor(vector.astype(o.dtype)) for vector in o.folded())
+    scale, shift = (to_tensor(vector.astype(o.dtype)) for vector in o.folded())
     axis, epsilon = o.channel_axis, o["epsilon"]
 
     def native(x: Tensor) -> Any:
@@ -160,7 +192,7 @@ def _channels_first_pool(o: Operation) -> Kernel:
 
     border = [side for w in reversed(windows) for side in (w.before, reach(w))]
     if is_max:
-        return lambda x: pool(functional.pad(x, border, value=-math.inf))
+        return lambda x: pool(functional.pad(x, border, value=lowest(o)))
     scale = torch.as_tensor(reciprocal_divisor(o)) * math.prod(w.size for w in windows)
     if scale.ndim:
         scale = scale.permute(channels_first(o).order)
@@ -201,7 +233,38 @@ def _pad(o: Operation) -> Forms:
     }
 
 
-FORMS: FormTable = {
+def _astype(o: Operation) -> Forms:
+    dtype = _torch_type(o.result.dtype)
+    return {f"to {o.result.dtype}": lambda x: x.to(dtype, copy=True)}
+
+
+def _quantize(o: Operation) -> Forms:
+    assert o.result.coding
+    (zero_point, scale), bounds = o.result.coding, limits(o.result.dtype)
+    dtype = _torch_type(o.result.dtype)
+    return {
+        "div, round": lambda x: (
+            (x.float() / scale).round_().add_(zero_point).clamp_(*bounds).to(dtype)
+        )
+    }
+
+
+def _dequantize(o: Operation) -> Forms:
+    assert o.coding
+    zero_point, scale = o.coding
+    if zero_point:
+        return {"sub, mul": lambda x: x.float().sub_(zero_point).mul_(scale)}
+    return {"mul": lambda x: x.float().mul_(scale)}
+
+
+def _look_up(o: Operation) -> Forms:
+    table = to_tensor(o.arguments["table"])
+    return {"index": lambda x: table[x.int()]}
+
+
+# These run on any device.
+PLAIN_FORMS: FormTable = {
+    **for_family(INTEGER, dict.fromkeys(("sum", "mean"), _reduction)),
     **dict.fromkeys(_REDUCTIONS, _reduction),
     **dict.fromkeys(("prod", *ARG_REDUCTIONS), _one_axis_reduction),
     **dict.fromkeys(POOLS, _pool),
@@ -210,4 +273,9 @@ FORMS: FormTable = {
     "batch_norm": _batch_norm,
     "activate": lambda o: {o.activation()[0]: _activation(o, inplace=False)},
     "pad": _pad,
+    "astype": _astype,
+    "quantize": _quantize,
+    "dequantize": _dequantize,
+    LOOK_UP: _look_up,
 }
+FORMS: FormTable = {**PLAIN_FORMS, **torch_quantized.forms_beside(PLAIN_FORMS)}
