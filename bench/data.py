@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from lanewise.dtypes import is_whole, limits
+from lanewise.dtypes import INT64, is_whole, limits
 
 from .operation import Array, Operation
 
@@ -70,10 +70,14 @@ def _draw_whole(first: Operation, shape: tuple[int, ...], rng: np.random.Generat
     if first.dtype == bool and first.op in ("min", "argmin", "prod"):
         return ~rare(1)
     if first.op == "prod" and not first.coding:
-        return np.where(rare(_FACTORS), first.dtype.type(3), first.dtype.type(1))
+        return np.asarray(np.where(rare(_FACTORS), 3, 1), first.dtype)
     low, high = limits(first.dtype)
-    low, high = max(low, -_LARGEST_INTEGER), min(high, _LARGEST_INTEGER)
-    return rng.integers(low, high, shape, first.dtype, endpoint=True)
+    largest = _LARGEST_INTEGER
+    if first.op == "sum_squares":
+        # The true total fits in 64 bits, or only those who wrap as lanewise does would be right.
+        largest = math.isqrt(limits(INT64)[1] // first.length)
+    low, high = max(low, -largest), min(high, largest)
+    return np.asarray(rng.integers(low, high, shape, first.dtype, endpoint=True))
 
 
 def _distribution(first: Operation) -> tuple[float, float]:

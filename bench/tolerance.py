@@ -75,7 +75,8 @@ def _float_limits(dtype: DType) -> Any:
         return np.finfo(dtype)
     import ml_dtypes
 
-    return ml_dtypes.finfo(dtype)
+    finfo: Any = ml_dtypes.finfo
+    return finfo(dtype)
 
 
 def _arithmetic_error(o: Operation) -> float:

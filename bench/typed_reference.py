@@ -40,14 +40,15 @@ def dequantize(t: Quantized) -> Array:
 
 def astype(x: ArrayLike, dtype: DTypeLike) -> Array:
     """NumPy's cast, except that a float saturates in an integer type, and NaN gives 0."""
-    x, target = np.asarray(x), parse("dtype", dtype)
+    source: Array = np.asarray(x)
+    target = parse("dtype", dtype)
     with np.errstate(over="ignore", invalid="ignore"):
-        if is_whole(x.dtype) or target.kind not in "iu":
-            return x.astype(target)
-        x, limits = np.nan_to_num(x.astype(np.float64)), np.iinfo(target)
+        if is_whole(source.dtype) or target.kind not in "iu":
+            return np.asarray(source, target)
+        x, limits = np.nan_to_num(source.astype(np.float64)), np.iinfo(target)
         # The greatest 64-bit integers are not floats, so `clip` would overshoot them.
         inside = np.maximum(x, limits.min).astype(target)
-        return np.where(x >= limits.max, target.type(limits.max), inside)
+        return np.asarray(np.where(x >= limits.max, target.type(limits.max), inside))
 
 
 def function(op: str) -> Callable[..., Any]:

@@ -26,7 +26,7 @@ from .recipes import LOOK_UP
 VERSION = cv2.__version__
 to_numpy = np.asarray
 
-_DEPTHS = {
+_DEPTHS: dict[str, int] = {
     "uint8": cv2.CV_8U,
     "int8": cv2.CV_8S,
     "uint16": cv2.CV_16U,

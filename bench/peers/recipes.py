@@ -18,6 +18,7 @@ from lanewise.quantization import Coding
 from .. import typed_reference
 from ..cases import ARG_REDUCTIONS
 from ..operation import Operation, Value
+from .geometry import borders
 
 Recipe = list[Operation]
 
@@ -46,6 +47,9 @@ def recipes(o: Operation) -> Iterator[Recipe]:
         if on_codes := _on_codes(o):
             yield [on_codes]
             yield from _plain_recipes(on_codes)
+        elif o.op == "avg_pool" and o.rounds_average and not o["ceil_mode"]:
+            border, pool = _bordered_pool(o)
+            yield from ([border, *recipe] for recipe in recipes(pool))
         yield from _general_recipes(o)
         return
     yield from _plain_recipes(o)
@@ -64,6 +68,7 @@ def _plain_recipes(o: Operation) -> Iterator[Recipe]:
         yield from _exact_totals(o)
     elif o.op == "activate" and is_whole(o.result.dtype):
         yield [_whole_clip(o)]
+        yield from _general_recipes(o)
     else:
         yield from _general_recipes(o)
 
@@ -117,6 +122,18 @@ def _on_codes(o: Operation) -> Operation | None:
         counts_padding = not o["exclude_padding"] and any(w.before or w.after for w in o.windows)
         return None if counts_padding and o.coding.zero_point else plain
     return plain if o.only_chooses else None
+
+
+def _bordered_pool(o: Operation) -> tuple[Operation, Operation]:
+    """An average that counts its padding, as a border of zero points and a pool of the codes."""
+    assert o.coding
+    width = borders(o)
+    padded = Value(tuple(n + sum(sides) for n, sides in zip(o.shape, width, strict=True)), o.dtype)
+    border = {"width": width, "value": o.coding.zero_point}
+    return (
+        Operation("pad", border, Value(o.shape, o.dtype), padded),
+        Operation(o.op, {**o.arguments, "padding": 0}, padded, o.result._replace(coding=None)),
+    )
 
 
 def _whole_clip(o: Operation) -> Operation:

@@ -209,9 +209,11 @@ def _pool(o: Operation) -> Forms:
     def restore(y: Tensor) -> Tensor:
         return (y[(0,) * missing] if missing else y).permute(inverse)
 
+    # Added before the axes move, a batch axis gets the stride that marks a tensor channels-last.
+    added, moved = (None,) * missing, [*range(missing), *(axis + missing for axis in order)]
+
     def through_view(x: Tensor) -> Any:
-        x = x.permute(order)
-        result = kernel(x[(None,) * missing] if missing else x)
+        result = kernel((x[added] if missing else x).permute(moved))
         return tuple(map(restore, result)) if isinstance(result, tuple) else restore(result)
 
     return {o.op: through_view}

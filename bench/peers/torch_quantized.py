@@ -39,7 +39,7 @@ _ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
 
 def forms_beside(plain: FormTable) -> FormTable:
     """The quantized forms. Pools and `pad` are the `plain` ones, which take such tensors too."""
-    coded = {
+    coded: FormTable = {
         **{op: partial(_keeping_codes, plain[op]) for op in ("max_pool", "avg_pool", "pad")},
         "mean": _mean,
         "activate": _activate,
