@@ -25,18 +25,19 @@ def with_ties_and_holes(rng, shape, dtype):
 
 
 @pytest.mark.parametrize(("size", "stride"), [(2, 1), (2, 2), (3, 1), (3, 2), (5, 1), (7, 1)])
-def test_strips_at_every_edge(rng, dtype, size, stride):
+def test_strips_at_every_edge(rng, target, dtype, size, stride):
+    way = "window" if (target, dtype) == ("portable", np.float16) else "in registers"
     for width in (8, 9, 15, 16, 17, 18, 31, 33, 34, 35, 50, 67):
         padding = rng.integers(size, size=(2, 2)).tolist()
         ceil_mode, exclude_padding = (rng.random(2) < 0.5).tolist()
         window = {"size": size, "stride": stride, "padding": padding, "ceil_mode": ceil_mode}
         x = normal(rng, (1, 2, 9, width), dtype)
-        check_by("in registers", Call("max_pool", **window), x)
-        check_by("in registers", Call("avg_pool", **window, exclude_padding=exclude_padding), x)
+        check_by(way, Call("max_pool", **window), x)
+        check_by(way, Call("avg_pool", **window, exclude_padding=exclude_padding), x)
         if (size, stride) in ((2, 2), (3, 1), (3, 2)):
-            check_by("in registers", Call("l2_pool", **window), x)
+            check_by(way, Call("l2_pool", **window), x)
             indexed = Call("max_pool", **window, return_indices=True)
-            check_by("in registers", indexed, with_ties_and_holes(rng, x.shape, dtype))
+            check_by(way, indexed, with_ties_and_holes(rng, x.shape, dtype))
 
 
 def test_strips_in_bands_and_column_tiles(rng):

@@ -66,6 +66,7 @@ void bind_steps(py::module_& module) {
   module.attr("TINY_ROW") = kTinyRow;
   module.attr("STREAMS") = kStreams;
   module.attr("MAX_WINDOW_STEP") = kMaxWindowStep;
+  module.attr("LEAST_PICKING_LANES") = kLeastPickingLanes;
   py::class_<Step, StepPtr>(module, "Step");
 
   py::class_<Target, std::unique_ptr<Target, py::nodelete>>(module, "Target")
@@ -100,10 +101,11 @@ void bind_steps(py::module_& module) {
       .def("window",
            [](const Target& target, Operand x, Operand y, std::optional<Operand> indices, Nest nest,
               std::array<WindowAxis, 3> axes, Fold fold, DType lane, Stages reads, Stages writes,
-              Index zero_point, bool exclude_padding, bool separable, bool flat, bool prefetch) {
+              Index zero_point, bool exclude_padding, bool separable, bool flat, Index picked,
+              bool prefetch) {
              return make_window(target, {x, y, indices, std::move(nest), axes, fold, lane,
                                          std::move(reads), std::move(writes), zero_point,
-                                         exclude_padding, separable, flat, prefetch});
+                                         exclude_padding, separable, flat, picked, prefetch});
            })
       .def("strips",
            [](const Target& target, Operand x, Operand y, std::optional<Operand> indices, Nest nest,

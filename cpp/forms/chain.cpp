@@ -75,6 +75,19 @@ MapChain::MapChain(const Target& target, DType x, std::span<const Stage> stages,
   convert(x, y);
   for (std::size_t i = 1; i < links_.size(); ++i)
     widest_between_ = std::max(widest_between_, links_[i].x_size);
+  if (x_size_ == 1 && y_size_ == 1 && widest_between_ > 1) tabulate();
+}
+
+void MapChain::tabulate() {
+  const Kernels* bytes = target_.kernels(DType::kUInt8);
+  if (!bytes || std::ranges::any_of(links_, &Link::coefficients)) return;
+  std::vector<Byte> table(256);
+  for (std::size_t i = 0; i < table.size(); ++i) table[i] = static_cast<Byte>(i);
+  read(table.data(), 1, std::ssize(table), table.data());
+  finish();
+  table_ = std::move(table);
+  links_ = {{required(bytes->map(MapOp::kLookUp, bytes->lane, bytes->lane)), 1, 1}};
+  widest_between_ = 0;
 }
 
 void MapChain::add(const Stage& stage, DType& x, DType wanted) {
@@ -139,6 +152,7 @@ void MapChain::apply(const Link& link, MapTile tile, RepeatedCoefficients* kept)
 void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
                    Coefficients coefficients, RepeatedCoefficients* kept, Index next_x) const {
   if (links_.empty()) return copy_box(x, y, {rows, columns}, x_size_);
+  if (!table_.empty()) coefficients.values = table_.data();
   const Index y_size = y_size_, width = columns.extent;
   const bool tiny_rows = width <= kTinyRow && rows.extent > 1 && rows.x_stride != width * x_size_;
   const bool gathers = tiny_rows || (width > 1 && columns.x_stride != x_size_);

@@ -73,11 +73,14 @@ class MapChain {
   // These add links for elements of type `x`, and set that to the type which results.
   void add(const Stage& stage, DType& x, DType wanted);
   void convert(DType& x, DType y);
+  // From bytes to bytes there are only 256 answers, so they are worked out now.
+  void tabulate();
 
   static void apply(const Link& link, MapTile tile, RepeatedCoefficients* kept);
 
   const Target& target_;
   std::vector<Link> links_;
+  std::vector<Byte> table_;
   Index x_size_, y_size_, widest_between_ = 0;
   bool streaming_;
 };

@@ -143,10 +143,13 @@ struct VarianceTotal {
     const double count = static_cast<double>(b.length), shift = p.first / count;
     return {count, p.pivot, shift, p.second - shift * p.first};
   }
-  // Of bytes, about zero. The products are exact.
-  static VarianceTotal of(Partial<std::int32_t> p, Block b) {
-    const double count = static_cast<double>(b.length), sum = p.first, share = 1 / count;
-    return {count, 0, sum / count, (count * p.second - sum * sum) * share};
+  // Of integers of at most 16 bits, about zero. The products are exact.
+  template <std::integral Lane>
+  static VarianceTotal of(Partial<Lane> p, Block b) {
+    const auto count = static_cast<double>(b.length);
+    const std::int64_t sum = p.first, spread = b.length * p.second - sum * sum;
+    const auto pivot = static_cast<double>(static_cast<std::int64_t>(sum / count));
+    return {count, pivot, (sum - pivot * count) / count, static_cast<double>(spread) / count};
   }
   static VarianceTotal exactly(std::span<const double> values) {
     VarianceTotal total{static_cast<double>(values.size()), values[0]};

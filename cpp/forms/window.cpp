@@ -1,5 +1,6 @@
 #include "forms/window.h"
 
+#include <cstring>
 #include <limits>
 
 #include "runtime/dispatch.h"
@@ -51,12 +52,16 @@ class WindowStep : public Step {
     const bool dense_pixels = channels.extent == 1 || channels.stride[kY] == y_size;
     const bool dense_rows = columns.extent == 1 || columns.stride[kY] == channels.extent * y_size;
 
-    const int step = s_.flat ? static_cast<int>(width_.step) : 1;
+    const int step = s_.flat && !s_.picked ? static_cast<int>(width_.step) : 1;
     WindowVariant last{fold_, stored_, s_.y.type, step, false};
     if (s_.separable) {
       down_ = required(kernels_.window({fold_, stored_, s_.lane, 1, false}));
-      last = {fold_ == Fold::kSumSquares ? Fold::kSum : fold_, s_.lane, s_.y.type, step,
-              parts_ == 2};
+      last = {fold_ == Fold::kSumSquares ? Fold::kSum : fold_,
+              s_.lane,
+              s_.y.type,
+              step,
+              parts_ == 2,
+              s_.picked > 0};
     }
     staged_ = s_.indices || !dense_pixels || (s_.flat && !dense_rows) || !s_.writes.empty() ||
               !kernels_.window(last);
@@ -65,6 +70,8 @@ class WindowStep : public Step {
     last.step = 1;
     if (!s_.separable) single_ = required(kernels_.window(last));
     if (s_.indices) index_ = required(kernels_.index(s_.indices->type));
+
+    if (s_.picked) choose_picks(channels.extent);
 
     const Index inputs = (columns.tile - 1) * width_.step + width_.span();
     const Index pixels = s_.flat ? inputs : std::min(inputs, width_.extent);
@@ -119,6 +126,16 @@ class WindowStep : public Step {
     const Index begin = width_.origin(tile.start(kWidth));
     const Index end = begin + (tile.size(kWidth) - 1) * width_.step + width_.span();
     return {begin, end, std::max<Index>(begin, 0), std::min(end, width_.extent)};
+  }
+
+  void choose_picks(Index channels) {
+    const Index lanes = kernels_.lanes;
+    picks_.assign(2 * lanes * size_, Byte{0xff});
+    for (Index i = 0; i < s_.picked * channels; ++i) {
+      const Index source = i / channels * width_.step * channels + i % channels,
+                  lane = source % lanes;
+      std::memcpy(&picks_[(source - lane + i) * size_], &lane, size_);  // Its low bytes.
+    }
   }
 
   // Where the first real column of the first scratch row lies: on a cache line, after its margin.
@@ -256,6 +273,9 @@ class WindowStep : public Step {
       t.zero_point = s_.separable ? 0 : s_.zero_point;
       t.y_zero_point = s_.zero_point;
       t.column_divisors = divisors;
+      t.picks = picks_.data();
+      t.picked = s_.picked * band.channels();
+      t.step = width_.step;
       t.x_ahead = s_.separable ? 0 : ahead();
       t.y_ahead = staged_ ? 0 : ahead() / 2;
       t.root = s_.fold == Fold::kSumSquares;
@@ -345,6 +365,7 @@ class WindowStep : public Step {
   Fold fold_;
   DType stored_;  // The type that the first pass reads.
   MapChain reader_, writer_;
+  std::vector<Byte> picks_;
   WindowKernel down_ = nullptr, along_ = nullptr;
   // Without margins: for outputs that are too few to take a step together, which go one at a time.
   WindowKernel single_ = nullptr;

@@ -30,6 +30,7 @@ struct WindowSchedule {
   // A vector holds neighbouring outputs of a row, and any scratch rows have neutral margins in
   // place of padding. Otherwise it holds the channels of one output.
   bool flat;
+  Index picked;  // The pixels that such a vector holds, if they have channels and lie a step apart.
   bool prefetch;
 };
 

@@ -4,6 +4,7 @@
 //   neutral(pivot)      an element that changes no result, to fill a partial vector
 //   first(element)      the state of one element
 //   add(state, element) for elements in rising order of position
+//   add_packed(state, packed)  the same for a Packed, if the fold only adds
 //   merge(a, b)         for states in any order
 #pragma once
 
@@ -34,11 +35,13 @@ struct PlainFold {
 struct Sum : PlainFold<Sum> {
   static constexpr Lane kNeutral = 0;
   static LANEWISE_INLINE Vec combine(Vec a, Vec b) { return a + b; }
+  static LANEWISE_INLINE State add_packed(State s, auto x) { return {x.add_to(s.at[0])}; }
 };
 
 struct SumSquares : Sum {
   static LANEWISE_INLINE State first(Element x) { return {x.value * x.value}; }
   static LANEWISE_INLINE State add(State s, Element x) { return {fma(x.value, x.value, s.at[0])}; }
+  static LANEWISE_INLINE State add_packed(State s, auto x) { return {x.add_squares_to(s.at[0])}; }
 };
 
 struct Product : PlainFold<Product> {
@@ -130,6 +133,9 @@ struct Deviations {
   static LANEWISE_INLINE State add(State s, Element x) {
     const Vec deviation = x.value - x.pivot;
     return {s.at[0] + deviation, fma(deviation, deviation, s.at[1])};
+  }
+  static LANEWISE_INLINE State add_packed(State s, auto x) {
+    return {x.add_to(s.at[0]), x.add_squares_to(s.at[1])};
   }
   static LANEWISE_INLINE State merge(State a, State b) {
     return {a.at[0] + b.at[0], a.at[1] + b.at[1]};

@@ -52,8 +52,7 @@ class MapTiles {
  public:
   static void run(const MapTile& tile) {
     const MapTile t = tile;  // A copy can stay in registers: `y` cannot alias it.
-    const auto& [a, b, c, d] = *t.parameters;
-    const F f{Function{splat(a), splat(b), splat(c), splat(d)}};
+    const F f = function_of(t);
     if constexpr (F::kCoefficients == 0) {
       map_rows(t, [&](Index) LANEWISE_INLINE_LAMBDA {
         return [&](Vec x, Index, auto) LANEWISE_INLINE_LAMBDA { return f(x); };
@@ -66,12 +65,22 @@ class MapTiles {
   }
 
  private:
-  // function_of(row) gives the function(x, column, lanes) to apply to that row.
-  template <class FunctionOf>
-  static LANEWISE_INLINE void map_rows(const MapTile& t, FunctionOf function_of) {
+  static LANEWISE_INLINE F function_of(const MapTile& t) {
+    const auto& [a, b, c, d] = *t.parameters;
+    const Function parameters{splat(a), splat(b), splat(c), splat(d)};
+    if constexpr (requires { F::table; }) {
+      return F{parameters, decltype(F::table)(t.coefficients.values)};
+    } else {
+      return F{parameters};
+    }
+  }
+
+  // for_row(row) gives the function(x, column, lanes) to apply to that row.
+  template <class ForRow>
+  static LANEWISE_INLINE void map_rows(const MapTile& t, ForRow for_row) {
     const auto for_each_row = [&](auto body) LANEWISE_INLINE_LAMBDA {
       for (Index row = 0; row < t.rows; ++row) {
-        body(as<In>(t.x + row * t.x_stride), as<Out>(t.y + row * t.y_stride), function_of(row));
+        body(as<In>(t.x + row * t.x_stride), as<Out>(t.y + row * t.y_stride), for_row(row));
       }
     };
     if (t.columns <= kLanes) {

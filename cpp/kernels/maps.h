@@ -25,6 +25,15 @@ struct Clip : Function {
 
 #if !LANEWISE_LANE_IS_FLOAT
 
+#ifndef LANEWISE_IS_MINIMAL
+struct LookUp : Function {
+  ByteTable table;
+  LANEWISE_INLINE Vec operator()(Vec x) const {
+    return same_bits<Vec>(table(same_bits<Register>(x)));
+  }
+};
+#endif
+
 struct Offset : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return x + a; }
 };

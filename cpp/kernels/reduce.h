@@ -26,11 +26,7 @@ class FoldTiles {
   static constexpr bool kReadsPivots = kHasPivot<F> && kIsFloat;
 
   // The elements of a row in one load. Narrow integers to be summed fill the register.
-#ifdef LANEWISE_ADDS_NEIGHBOURS
-  static constexpr Index kRun = std::is_same_v<F, Sum> ? sizeof(Vec) / sizeof(T) : kLanes;
-#else
-  static constexpr Index kRun = kLanes;
-#endif
+  static constexpr Index kRun = kLanes * (kAdds<F> ? Packed<T>::kPerLane : 1);
   // Rows shorter than this go kTogether at a time, sharing one loop. Longer ones go singly, which
   // reads memory in order.
   static constexpr Index kLongRow = 24 * kRun;
@@ -98,7 +94,7 @@ class FoldTiles {
     template <class Lanes>
     LANEWISE_INLINE State add(State s, Index i, Lanes lanes) const {
       if constexpr (kRun > kLanes) {
-        return {add_register(s.at[0], x + i, lanes)};
+        return F::add_packed(s, Packed<T>(x + i, lanes));
       } else {
         return F::add(s, at(i, lanes));
       }
@@ -260,7 +256,9 @@ class FoldTiles {
   static LANEWISE_INLINE void along_batch(const FoldTile& t) {
     const auto interleaved = [&](auto width)
                                  LANEWISE_INLINE_LAMBDA { interleaved_rows<width.value>(t); };
-    if (t.stride == t.length * kSize<T> && with_interleaved_width(t.length, interleaved)) return;
+    if constexpr (kCanWiden<T>) {
+      if (t.stride == t.length * kSize<T> && with_interleaved_width(t.length, interleaved)) return;
+    }
     t.length < kLongRow ? rows_in_groups<some_short_rows>(t) : rows_in_groups<long_rows>(t);
   }
 

@@ -14,7 +14,8 @@ namespace lanewise {
 enum class MapOp {
   kConvert,
   kClip,
-  kOffset,            // x + a, which wraps. It is for integers, and all that follow are for floats.
+  kLookUp,            // Byte x of the coefficients.
+  kOffset,            // x + a, which wraps. All that follow are for floats.
   kDequantize,        // (x - a) * b
   kQuantize,          // rint(x / d) + c, from a to b, and c for NaN
   kQuantizeChannels,  // The same, with c and d in coefficients 0 and 1.
@@ -124,12 +125,18 @@ struct Taps {
 
 // The largest step, in elements, that a window can take from one output to the next.
 inline constexpr int kMaxWindowStep = 4;
+// A narrower vector would hold too few pixels to repay picking them.
+inline constexpr int kLeastPickingLanes = 8;
 
 struct WindowTile {
   const Byte* x;
   Byte* y;
   StridedLoop loops[3];  // Over the rows, outermost first.
   Index length;
+  // A kernel that picks takes `picked` elements from two vectors of a row, and moves on by `step`
+  // times as many. `picks` has an integer for each of their lanes: the one to take from it, or -1.
+  const Byte* picks;
+  Index picked, step;
   Taps outer;
   // With a step over 1 there are at most kMaxChain taps in all. Unless these are adjacent and no
   // fewer than the step, up to a step's worth of elements is read past each row.
@@ -147,13 +154,14 @@ struct WindowTile {
 
 using WindowKernel = void (*)(const WindowTile&);
 
-// One that takes a step, reads positions or narrows its result loads whole vectors even from a row
-// that is shorter, so such a row must be in scratch.
+// One that takes a step, picks, reads positions or narrows its result loads whole vectors even from
+// a row that is shorter, so such a row must be in scratch.
 struct WindowVariant {
   Fold fold;
   DType x, y;
   int step;
   bool reads_positions;  // `x` is the result of an earlier kArgMax.
+  bool picks = false;    // Pixels of several channels, at a step. It has few taps.
 };
 
 // Strip: pools planes of dense rows with a square window, padding and all.

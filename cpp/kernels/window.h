@@ -7,24 +7,45 @@
 
 namespace lanewise::LANEWISE_TARGET {
 
-template <class F, class In, class Out, int kStep, bool kReadsPositions = false>
+// Loads the pixels that lie a step apart in two vectors, side by side in one.
+class Picker {
+ public:
+  LANEWISE_INLINE explicit Picker(const WindowTile& t)
+      : first_(make_permutation(to_bits(load(as<Lane>(t.picks))))),
+        second_(make_permutation(to_bits(load(as<Lane>(t.picks) + kLanes)))) {}
+
+  LANEWISE_INLINE Vecs<1> load_from(const Lane* p) const {
+    return {permute(load(p + kLanes), second_, permute(load(p), first_, Vec{}))};
+  }
+
+ private:
+  IVec first_, second_;
+};
+
+template <class F, class In, class Out, int kStep, bool kReadsPositions = false,
+          bool kPicks = false>
 class WindowTiles {
  public:
   static void run(const WindowTile& t) {
-    if constexpr (kIsFloat && kIsSum<F> && kStep == 1) {
+    if constexpr (kIsFloat && kIsSum<F> && kStep == 1 && !kPicks) {
       if (t.outer.count * t.inner.count > kMaxChain)
         return slide<true>(t, First{lesser(t.length, kLanes)});
     }
     if constexpr (!kMayOverread) {
       if (t.length < kLanes) return slide<false>(t, First{t.length});
     }
-    slide<false>(t, All{});
+    if constexpr (kPicks) {
+      slide<false>(t, Picking{{}, Picker(t)});
+    } else {
+      slide<false>(t, All{});
+    }
   }
 
  private:
   using State = typename F::State;
   // See WindowVariant. These need no second copy for short rows.
-  static constexpr bool kMayOverread = kStep > 1 || kReadsPositions || sizeof(In) > sizeof(Out);
+  static constexpr bool kMayOverread = kStep > 1 || kReadsPositions || kPicks ||
+                                       sizeof(In) > sizeof(Out);
 
   // Several vectors of outputs share one pass over the taps, to spread the cost of its loops.
   struct States {
@@ -36,6 +57,19 @@ class WindowTiles {
     Index x, y, column;
   };
 
+  struct Picking : All {
+    Picker picker;
+  };
+
+  template <class Lanes>
+  static LANEWISE_INLINE Vecs<kStep> taps_at(const In* x, const Lanes& lanes) {
+    if constexpr (kPicks) {
+      return lanes.picker.load_from(x);
+    } else {
+      return load_interleaved<kStep>(x, lanes);
+    }
+  }
+
   enum class Join { kStart, kContinue };
 
   // Folds taps [from, kUsed) of the kStep adjacent ones at `x` into each state.
@@ -44,7 +78,7 @@ class WindowTiles {
                                          Index position, Index from, Lanes lanes) {
     LANEWISE_UNROLL
     for (int k = 0; k < kChains; ++k) {
-      const auto values = load_interleaved<kStep>(as<In>(x + k * gap), lanes);
+      const auto values = taps_at(as<In>(x + k * gap), lanes);
       Vecs<kStep> earlier{};
       if constexpr (kReadsPositions) {
         earlier = load_interleaved<kStep>(as<Lane>(x + k * gap + t.x_part_offset), lanes);
@@ -129,6 +163,10 @@ class WindowTiles {
     }
   }
 
+  static LANEWISE_INLINE Index step_of(const WindowTile& t) { return kPicks ? t.step : kStep; }
+  // The outputs in a vector.
+  static LANEWISE_INLINE Index width_of(const WindowTile& t) { return kPicks ? t.picked : kLanes; }
+
   static LANEWISE_INLINE void fetch_ahead(const WindowTile& t, const Byte* x, const Byte* y,
                                           Gaps gaps) {
     for (Index i = t.outer.count - t.outer.fresh; i < t.outer.count; ++i) {
@@ -146,7 +184,7 @@ class WindowTiles {
   template <bool kLarge, class Lanes>
   static LANEWISE_INLINE void outputs(const WindowTile& t, const Byte* x, Byte* y, Index column,
                                       Gaps gaps, const Finish<F>& finish, Lanes lanes) {
-    x += column * kStep * kSize<In>;
+    x += column * step_of(t) * kSize<In>;
     y += column * kSize<Out>;
     if (t.x_ahead) fetch_ahead(t, x, y, gaps);
     States s;
@@ -165,7 +203,11 @@ class WindowTiles {
         }
       }
     };
-    kMayOverread&& t.length < kLanes ? save(First{t.length}) : save(lanes);
+    // What a vector holds past its width is overwritten by the next, if there is room for it.
+    if (kMayOverread && column + (kChains - 1) * gaps.column + kLanes > t.length) {
+      return save(First{lesser(t.length, width_of(t))});
+    }
+    save(lanes);
   }
 
   static LANEWISE_INLINE Index steps(Index extent, Index step) {
@@ -179,16 +221,15 @@ class WindowTiles {
     const auto& [volumes, planes, rows] = t.loops;
     const Finish<F> finish(lane_of_number(t.divisor), t.outer.count * t.inner.count * t.zero_point,
                            t.y_zero_point, t.root);
-    const Index vector = lesser(kLanes, t.length);
+    const Index width = width_of(t), vector = lesser(width, t.length);
     // The vectors that go together lie along a row or down the rows, whichever repeats less work.
     Index row_step = rows.extent >= kChains ? kChains : 1, column_step = vector;
     Gaps gaps = row_step > 1 ? Gaps{rows.x_stride, rows.y_stride, 0} : Gaps{};
-    if (t.length >= kChains * kLanes &&
-        rows.extent * steps(t.length, kChains * kLanes) <=
-            steps(rows.extent, row_step) * steps(t.length, kLanes)) {
+    if (t.length >= kChains * width && rows.extent * steps(t.length, kChains * width) <=
+                                           steps(rows.extent, row_step) * steps(t.length, width)) {
       row_step = 1;
-      column_step = kChains * kLanes;
-      gaps = {kLanes * kStep * kSize<In>, kLanes * kSize<Out>, kLanes};
+      column_step = kChains * width;
+      gaps = {width * step_of(t) * kSize<In>, width * kSize<Out>, width};
     }
     for (Index volume = 0; volume < volumes.extent; ++volume) {
       for (Index plane = 0; plane < planes.extent; ++plane) {

@@ -49,6 +49,35 @@ LANEWISE_INLINE Vec permute(Vec v, IVec permutation, Vec fill) {
   return select(from_bits(permutation), fill, same_bits<Vec>(moved));
 }
 
+// A shuffle looks in 16 bytes, and gives zero where the index has its top bit set. Each of the rows
+// here holds its difference from the one before, so that those up to an index's own add up to it.
+struct ByteTable {
+  Register rows[16];
+
+  LANEWISE_INLINE explicit ByteTable(const Byte* table) {
+    for (int i = 0; i < 16; ++i) {
+      const __m128i before = i % 8 == 0 ? __m128i{} : read<__m128i>(table + 16 * (i - 1));
+      rows[i] = _mm256_broadcastsi128_si256(read<__m128i>(table + 16 * i) ^ before);
+    }
+  }
+  LANEWISE_INLINE Register operator()(Register indices) const {
+    Register low{}, high{}, rest = indices & _mm256_set1_epi8(0x7f);
+    LANEWISE_UNROLL
+    for (int i = 0; i < 8; ++i, rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16))) {
+      low ^= _mm256_shuffle_epi8(rows[i], rest);
+      high ^= _mm256_shuffle_epi8(rows[8 + i], rest);
+    }
+    return _mm256_blendv_epi8(low, high, indices);
+  }
+};
+
+#if LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) {
+  const auto raw = same_bits<Register>(same_bits<UVec>(v) >> 16);
+  return _mm_packus_epi32(_mm256_castsi256_si128(raw), _mm256_extracti128_si256(raw, 1));
+}
+#endif
+
 template <class T>
 LANEWISE_INLINE Raw<T> narrow(IVec v) {
   const auto raw = same_bits<Register>(v & static_cast<Int>((1 << 8 * sizeof(T)) - 1));

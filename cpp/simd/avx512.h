@@ -47,6 +47,57 @@ LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) {
 }
 #endif
 
+// Bytes cannot cross the quarters of a register without VBMI, so they travel as the two halves of
+// words. `look_up_word` gives, for each word of its argument, the word that its low byte lies in.
+template <class LookUpWord>
+LANEWISE_INLINE Register look_up_bytes(Register indices, LookUpWord look_up_word) {
+  constexpr __mmask64 kOddBytes = 0xaaaaaaaaaaaaaaaa;
+  const Register own_word = _mm512_set4_epi32(0x0e0e0c0c, 0x0a0a0808, 0x06060404, 0x02020000);
+  const Register halves = own_word | (indices & _mm512_set1_epi8(1));
+  const Register even = _mm512_shuffle_epi8(look_up_word(indices), halves);
+  return _mm512_mask_shuffle_epi8(even, kOddBytes, look_up_word(_mm512_srli_epi16(indices, 8)),
+                                  halves);
+}
+
+LANEWISE_INLINE IVec make_permutation(IVec sources) { return sources; }
+LANEWISE_INLINE Vec permute(Vec v, IVec permutation, Vec fill) {
+  const auto raw = same_bits<Register>(v), sources = same_bits<Register>(permutation);
+  const Mask is_real = X86_INT(cmpge_epi, _mask)(sources, Register{});
+#if LANEWISE_LANE_BITS == 8
+  const auto word_of = [&](Register i) LANEWISE_INLINE_LAMBDA {
+    return _mm512_permutexvar_epi16(_mm512_srli_epi16(i, 1), raw);
+  };
+  return select(is_real, same_bits<Vec>(look_up_bytes(sources, word_of)), fill);
+#else
+  return same_bits<Vec>(
+      X86_INT(mask_permutexvar_epi, )(same_bits<Register>(fill), is_real, sources, raw));
+#endif
+}
+
+struct ByteTable {
+  Register quarters[4];
+
+  LANEWISE_INLINE explicit ByteTable(const Byte* table) {
+    __builtin_memcpy(quarters, table, sizeof quarters);
+  }
+  LANEWISE_INLINE Register operator()(Register indices) const {
+    return look_up_bytes(indices, [&](Register i) LANEWISE_INLINE_LAMBDA {
+      const Register word = _mm512_srli_epi16(i, 1);
+      return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(i, _mm512_set1_epi16(0x80)),
+                                     _mm512_permutex2var_epi16(quarters[0], word, quarters[1]),
+                                     _mm512_permutex2var_epi16(quarters[2], word, quarters[3]));
+    });
+  }
+};
+
+#if LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) {
+  const IVec odd_words = lane_numbers() * 0x40004 + 0x30001;
+  return _mm512_castsi512_si256(
+      _mm512_permutexvar_epi16(same_bits<Register>(odd_words), same_bits<Register>(v)));
+}
+#endif
+
 template <class T>
 LANEWISE_INLINE Raw<T> narrow(IVec v) {
   if constexpr (sizeof(T) == 2) {
@@ -59,12 +110,12 @@ LANEWISE_INLINE Raw<T> narrow(IVec v) {
 }
 
 // Each row is an element's size, a register's, and the two parts of their intrinsics' names.
-#define LANEWISE_FOR_EACH_RAW(X)                                                                  \
-  X(1, 16, _mm, epi8)                                                                             \
-  X(1, 32, _mm256, epi8)                                                                          \
-  X(1, 64, _mm512, epi8)                                                                          \
-  X(2, 32, _mm256, epi16) X(2, 64, _mm512, epi16) X(4, 32, _mm256, epi32) X(4, 64, _mm512, epi32) \
-      X(8, 64, _mm512, epi64)
+#define LANEWISE_FOR_EACH_RAW(X) \
+  X(1, 16, _mm, epi8)            \
+  X(1, 32, _mm256, epi8)         \
+  X(1, 64, _mm512, epi8)         \
+  X(2, 32, _mm256, epi16)        \
+  X(2, 64, _mm512, epi16) X(4, 32, _mm256, epi32) X(4, 64, _mm512, epi32) X(8, 64, _mm512, epi64)
 
 template <class T>
 LANEWISE_INLINE Raw<T> load_raw_masked(const T* p, Mask m, Raw<T> fill) {

@@ -5,6 +5,10 @@
 
 namespace lanewise::LANEWISE_TARGET {
 
+// Any narrower type can only be Packed.
+template <class T>
+inline constexpr bool kCanWiden = sizeof(Lane) < 8 || sizeof(T) >= 4;
+
 template <class T>
 LANEWISE_INLINE Vec decode(Raw<T> raw) {
   if constexpr (std::is_same_v<T, Lane>) {
@@ -48,7 +52,7 @@ LANEWISE_INLINE Raw<BFloat> encode<BFloat>(Vec v) {
   const auto bits = same_bits<UVec>(v);
   const UVec rounded = bits + 0x7fff + ((bits >> 16) & 1);
   const Vec kept = select(is_nan(v), splat(__builtin_nanf("")), same_bits<Vec>(rounded));
-  return narrow<std::uint16_t>(same_bits<IVec>(same_bits<UVec>(kept) >> 16));
+  return top_halves(to_bits(kept));
 }
 #endif
 
@@ -73,35 +77,41 @@ LANEWISE_INLINE void stream(T* p, Vec v) {
   stream_raw(p, encode<T>(v));
 }
 
-#if !LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32 && !defined(LANEWISE_IS_MINIMAL)
-#define LANEWISE_ADDS_NEIGHBOURS 1
-
-LANEWISE_INLINE Register load_register(const void* p, All, Index) {
-  return load_raw(static_cast<const Lane*>(p));
-}
-LANEWISE_INLINE Register load_register(const void* p, First elements, Index size) {
-  return load_register(p, elements.count * size);
-}
-
-// Adds a whole register of narrow integers to `total`, several to a lane.
-template <class T, class Count>
-LANEWISE_INLINE Vec add_register(Vec total, const T* p, Count elements) {
-  const Register raw = load_register(p, elements, sizeof(T));
-  const auto add = [&](Register values, auto type) LANEWISE_INLINE_LAMBDA {
-#ifdef LANEWISE_HAS_PAIRWISE_ACCUMULATE
-    return add_neighbours(values, type, total);
+// A whole register of narrow integers, several to a lane, on their way into sums.
+template <class T>
+class Packed {
+ public:
+#if LANEWISE_LANE_IS_FLOAT || LANEWISE_LANE_BITS < 32 || defined(LANEWISE_IS_MINIMAL)
+  static constexpr Index kPerLane = 1;
 #else
-    return total + add_neighbours(values, type);
-#endif
-  };
-  if constexpr (std::is_same_v<T, Bool>) {
+  static constexpr Index kPerLane = sizeof(Lane) / sizeof(T);
+
+  LANEWISE_INLINE Packed(const T* p, All) : Packed(load_raw(reinterpret_cast<const Lane*>(p))) {}
+  LANEWISE_INLINE Packed(const T* p, First elements)
+      : Packed(load_register(p, elements.count * kSize<T>)) {}
+
+  LANEWISE_INLINE Vec add_to(Vec total) const {
+    if constexpr (kPerLane == 2) {
+      return add_twos(total, raw_, Number{});
+    } else {
+      return add_fours(total, raw_, Number{});
+    }
+  }
+  LANEWISE_INLINE Vec add_squares_to(Vec total) const {
+    return add_squares_of_fours(total, raw_, Number{});
+  }
+
+ private:
+  using Number = std::conditional_t<std::is_same_v<T, Bool>, std::uint8_t, T>;
+
+  LANEWISE_INLINE explicit Packed(Register raw) : raw_(raw) {
     using Bytes = VectorOf<std::uint8_t, sizeof raw>::Type;
     const Bytes bytes = same_bits<Bytes>(raw), one = Bytes{} + 1;
-    return add(same_bits<Register>(bytes < one ? bytes : one), std::uint8_t{});
-  } else {
-    return add(raw, T{});
+    if constexpr (std::is_same_v<T, Bool>) raw_ = same_bits<Register>(bytes < one ? bytes : one);
   }
-}
+
+  Register raw_;
 #endif
+};
 
 }  // namespace lanewise::LANEWISE_TARGET

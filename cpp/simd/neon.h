@@ -51,7 +51,26 @@ LANEWISE_INLINE Vec permute(Vec v, IVec permutation, Vec fill) {
                                    same_bits<uint8x16_t>(permutation)));
 }
 
+struct ByteTable {
+  uint8x16x4_t quarters[4];
+
+  LANEWISE_INLINE explicit ByteTable(const Byte* table) {
+    LANEWISE_UNROLL
+    for (int i = 0; i < 4; ++i)
+      quarters[i] = vld1q_u8_x4(reinterpret_cast<const std::uint8_t*>(table) + 64 * i);
+  }
+  LANEWISE_INLINE Register operator()(Register indices) const {
+    const auto i = same_bits<uint8x16_t>(indices);
+    const uint8x16_t low = vqtbx4q_u8(vqtbl4q_u8(quarters[0], i), quarters[1], i ^ 64);
+    return same_bits<Register>(
+        vqtbx4q_u8(vqtbx4q_u8(low, quarters[2], i ^ 128), quarters[3], i ^ 192));
+  }
+};
+
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) {
+  return same_bits<Raw<std::uint16_t>>(vshrn_n_s32(v, 16));
+}
 LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) {
   return vcvt_f32_f16(same_bits<float16x4_t>(raw));
 }
@@ -69,27 +88,44 @@ LANEWISE_WIDEN(std::int8_t, vmovl_s16(vget_low_s16(vmovl_s8(same_bits<int8x8_t>(
 LANEWISE_WIDEN(std::uint8_t, vmovl_u16(vget_low_u16(vmovl_u8(same_bits<uint8x8_t>(raw)))))
 LANEWISE_WIDEN(std::int16_t, vmovl_s16(same_bits<int16x4_t>(raw)))
 LANEWISE_WIDEN(std::uint16_t, vmovl_u16(same_bits<uint16x4_t>(raw)))
-
-// SADALP and UADALP widen, add in pairs and accumulate, all at once.
-#define LANEWISE_HAS_PAIRWISE_ACCUMULATE 1
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::int16_t, IVec total = {}) {
-  return vpadalq_s16(total, same_bits<int16x8_t>(raw));
-}
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint16_t, IVec total = {}) {
-  return same_bits<IVec>(vpadalq_u16(same_bits<UVec>(total), same_bits<uint16x8_t>(raw)));
-}
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::int8_t, IVec total = {}) {
-  return vpadalq_s16(total, vpaddlq_s8(same_bits<int8x16_t>(raw)));
-}
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint8_t, IVec total = {}) {
-  return same_bits<IVec>(
-      vpadalq_u16(same_bits<UVec>(total), vpaddlq_u8(same_bits<uint8x16_t>(raw))));
-}
 #elif LANEWISE_LANE_BITS == 64
 LANEWISE_WIDEN(std::int32_t, vmovl_s32(same_bits<int32x2_t>(raw)))
 LANEWISE_WIDEN(std::uint32_t, vmovl_u32(same_bits<uint32x2_t>(raw)))
 #endif
 #undef LANEWISE_WIDEN
+
+// SADALP and UADALP widen, add in pairs and accumulate, all at once.
+#define LANEWISE_ACCUMULATE(T, Narrow, Wide, narrow, wide)                       \
+  LANEWISE_INLINE IVec add_fours(IVec total, Register raw, T) {                  \
+    const auto pairs = vpaddlq_##narrow(same_bits<Narrow>(raw));                 \
+    return same_bits<IVec>(vpadalq_##wide(same_bits<Wide>(total), pairs));       \
+  }                                                                              \
+  LANEWISE_INLINE IVec add_squares_of_fours(IVec total, Register raw, T) {       \
+    const auto v = same_bits<Narrow>(raw);                                       \
+    const auto low = vmull_##narrow(vget_low_##narrow(v), vget_low_##narrow(v)); \
+    const Wide half = vpadalq_##wide(same_bits<Wide>(total), low);               \
+    return same_bits<IVec>(vpadalq_##wide(half, vmull_high_##narrow(v, v)));     \
+  }
+#if LANEWISE_LANE_BITS == 32
+LANEWISE_ACCUMULATE(std::int8_t, int8x16_t, int32x4_t, s8, s16)
+LANEWISE_ACCUMULATE(std::uint8_t, uint8x16_t, uint32x4_t, u8, u16)
+LANEWISE_INLINE IVec add_twos(IVec total, Register raw, std::int16_t) {
+  return vpadalq_s16(total, same_bits<int16x8_t>(raw));
+}
+LANEWISE_INLINE IVec add_twos(IVec total, Register raw, std::uint16_t) {
+  return same_bits<IVec>(vpadalq_u16(same_bits<UVec>(total), same_bits<uint16x8_t>(raw)));
+}
+#elif LANEWISE_LANE_BITS == 64
+LANEWISE_ACCUMULATE(std::int16_t, int16x8_t, int64x2_t, s16, s32)
+LANEWISE_ACCUMULATE(std::uint16_t, uint16x8_t, uint64x2_t, u16, u32)
+LANEWISE_INLINE IVec add_twos(IVec total, Register raw, std::int32_t) {
+  return vpadalq_s32(total, same_bits<int32x4_t>(raw));
+}
+LANEWISE_INLINE IVec add_twos(IVec total, Register raw, std::uint32_t) {
+  return same_bits<IVec>(vpadalq_u32(same_bits<UVec>(total), same_bits<uint32x4_t>(raw)));
+}
+#endif
+#undef LANEWISE_ACCUMULATE
 
 template <class T>
 LANEWISE_INLINE Raw<T> narrow(IVec v) {

@@ -54,6 +54,8 @@ LANEWISE_INLINE Raw<T> narrow(IVec v) {
 }
 
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) { return narrow<std::uint16_t>(v >> 16); }
+
 inline constexpr int kExtraMantissaBits = 23 - 10;
 inline constexpr std::int32_t kRebias = (127 - 15) << 23;
 inline constexpr std::int32_t kSmallestNormalHalf = kRebias + (1 << 23);  // 2^-14, as float bits

@@ -11,17 +11,20 @@
 //                             no other elements, and the rest load as zero
 //   stream_raw, finish_streams  stores to an aligned address that bypass the cache
 //   widen, narrow             between narrower integers and lanes, keeping the low bits
-//   load_raw_masked, between  or else make_permutation and permute: see simd/edge.h
+//   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills
+//   load_raw_masked, between  if LANEWISE_HAS_MASKED_LOAD: see simd/edge.h
 //
 // For floats:
 //   fma, sqrt, less, is_nan, either, widen_halves, narrow_halves
+//   top_halves                the upper 16 bits of 32-bit lanes
 //   kHasExactFma              whether fma rounds only once
 //   min, max                  NaN wins. The value that a loop carries goes second
 //   at_least, at_most         the same, and cheaper, for a bound that is not NaN
 //
 // For integers, unless LANEWISE_IS_MINIMAL:
 //   fraction_of               a * b / 2^15 in 16-bit lanes, rounded
-//   add_neighbours            the sum of the narrower integers that lie in each 32-bit lane
+//   add_twos, add_fours, add_squares_of_fours  a total, plus the integers that lie in each lane
+//   ByteTable                 looks bytes up in a table of 256
 //   load_register             the first bytes of a register
 //
 // Code in this namespace calls no standard-library templates, for the reason in common/types.h.

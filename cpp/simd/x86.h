@@ -58,19 +58,63 @@ LANEWISE_WIDEN(std::uint32_t, cvtepu32_epi)
 LANEWISE_INLINE Vec fraction_of(Vec a, Vec b) {
   return same_bits<Vec>(X86(mulhrs_epi16)(same_bits<Register>(a), same_bits<Register>(b)));
 }
-#elif LANEWISE_LANE_BITS == 32
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::int16_t) {
-  return same_bits<IVec>(X86(madd_epi16)(raw, X86(set1_epi16)(1)));
+#endif
+
+// The first and the second of each two adjacent elements, extended to the `Wide` that they lie in.
+template <class Wide>
+struct Twos {
+  using V = typename VectorOf<Wide, sizeof(Register)>::Type;
+  static constexpr int kBits = 4 * sizeof(Wide);
+  V first, second;
+
+  LANEWISE_INLINE explicit Twos(auto raw)
+      : first(std::is_signed_v<Wide> ? same_bits<V>(raw) << kBits >> kBits
+                                     : same_bits<V>(raw) & Wide{(1ull << kBits) - 1}),
+        second(same_bits<V>(raw) >> kBits) {}
+};
+
+template <class T>
+LANEWISE_INLINE IVec add_twos(IVec total, auto raw, T) {
+  const Twos<std::conditional_t<std::is_signed_v<T>, Int, UInt>> twos(raw);
+  return total + same_bits<IVec>(twos.first + twos.second);
 }
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint16_t) {
-  return same_bits<IVec>((same_bits<UVec>(raw) & 0xffff) + (same_bits<UVec>(raw) >> 16));
+
+// The sum of each two products of 16-bit elements.
+LANEWISE_INLINE Register dot_twos(auto a, auto b) {
+  return X86(madd_epi16)(same_bits<Register>(a), same_bits<Register>(b));
 }
-// The first factor is unsigned, and the second signed.
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::uint8_t) {
-  return add_neighbours(X86(maddubs_epi16)(raw, X86(set1_epi8)(1)), std::int16_t{});
+
+#if LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE IVec add_twos(IVec total, Register raw, std::int16_t) {
+  return total + same_bits<IVec>(dot_twos(raw, X86(set1_epi16)(1)));
 }
-LANEWISE_INLINE IVec add_neighbours(Register raw, std::int8_t) {
-  return add_neighbours(X86(maddubs_epi16)(X86(set1_epi8)(1), raw), std::int16_t{});
+template <class T>
+LANEWISE_INLINE IVec add_fours(IVec total, Register raw, T) {
+  const Register ones = X86(set1_epi8)(1);  // The first factor is unsigned, and the second signed.
+  return add_twos(
+      total, std::is_signed_v<T> ? X86(maddubs_epi16)(ones, raw) : X86(maddubs_epi16)(raw, ones),
+      std::int16_t{});
+}
+template <class T>
+LANEWISE_INLINE IVec add_squares_of_fours(IVec total, Register raw, T) {
+  const auto [a, b] =
+      Twos<std::conditional_t<std::is_signed_v<T>, std::int16_t, std::uint16_t>>(raw);
+  return total + (same_bits<IVec>(dot_twos(a, a)) + same_bits<IVec>(dot_twos(b, b)));
+}
+#elif LANEWISE_LANE_BITS == 64
+LANEWISE_INLINE IVec add_fours(IVec total, Register raw, std::int16_t) {
+  return add_twos(total, dot_twos(raw, X86(set1_epi16)(1)), std::int32_t{});
+}
+LANEWISE_INLINE IVec add_fours(IVec total, Register raw, std::uint16_t) {
+  const auto [a, b] = Twos<std::uint32_t>(raw);
+  return add_twos(total, a + b, std::uint32_t{});
+}
+LANEWISE_INLINE IVec add_squares_of_fours(IVec total, Register raw, std::int16_t) {
+  return add_twos(total, dot_twos(raw, raw), std::uint32_t{});
+}
+LANEWISE_INLINE IVec add_squares_of_fours(IVec total, Register raw, std::uint16_t) {
+  const auto [a, b] = Twos<std::uint32_t>(raw);
+  return add_twos(add_twos(total, a * a, std::uint32_t{}), b * b, std::uint32_t{});
 }
 #endif
 

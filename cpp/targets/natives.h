@@ -13,6 +13,7 @@ enum class Job {
   kSumAcross,
   kSquares,
   kDeviations,
+  kPackedSquares,  // And deviations, along the dense run alone.
   kProduct,
   kCompensatedProduct,
   kExtreme,
@@ -33,6 +34,7 @@ enum class Job {
   kActivate,
   kDivide,
   kOffset,
+  kLookUp,
   kWiden,
   kWidenAffine,
   kDequantize,
@@ -86,6 +88,7 @@ inline constexpr Natives kTable[] = {
     {kDivide,     kFloat64},
 
     {kExtreme, kUInt8}, {kWindowMax, kUInt8}, {kStripMax, kUInt8}, {kLight, kUInt8},
+    {kLookUp,  kUInt8},
     {kExtreme, kInt8},  {kWindowMax, kInt8},  {kStripMax, kInt8},  {kLight, kInt8},
 
     {kSumAcross,    kInt16, {kUInt8, kInt8, kBool}},
@@ -104,7 +107,8 @@ inline constexpr Natives kTable[] = {
     {kExtreme, kInt32}, {kArgExtreme, kInt32}, {kWindowMax, kInt32},
     {kLight,   kInt32}, {kOffset,     kInt32},
 
-    {kSumAlong,     kInt64, {kInt32}},
+    {kSumAlong,     kInt64, {kInt32, kUInt32}},
+    {kPackedSquares, kInt64, {kUInt16, kInt16}},
     {kSumAcross,    kInt64, {kInt32}},
     {kSquares,   kInt64}, {kProduct,   kInt64}, {kExtreme,      kInt64}, {kArgExtreme, kInt64},
     {kWindowSum, kInt64}, {kWindowMax, kInt64}, {kWindowArgMax, kInt64},

@@ -16,6 +16,7 @@ _Reduction: TypeAlias = tuple[
 ]
 
 CHAINS: int
+LEAST_PICKING_LANES: int
 MAX_CHAIN: int
 MAX_WINDOW_STEP: int
 STREAMS: int
@@ -80,6 +81,7 @@ class Target:
         exclude_padding: bool,
         separable: bool,
         flat: bool,
+        picked: int,
         prefetch: bool,
         /,
     ) -> Step: ...

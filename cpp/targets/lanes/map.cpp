@@ -62,6 +62,9 @@ MapKernel find_map(MapOp op, DType x, DType y) {
     case MapOp::kSquare:            return keeping<Square, kLight>(x, y);
     case MapOp::kTanh:              return keeping<Tanh, kActivate>(x, y);
 #else
+#ifndef LANEWISE_IS_MINIMAL
+    case MapOp::kLookUp:            return keeping<LookUp, kLookUp>(x, y);
+#endif
     case MapOp::kOffset:            return keeping<Offset, kOffset>(x, y);
 #endif
     default:                        return nullptr;

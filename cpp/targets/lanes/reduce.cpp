@@ -13,6 +13,14 @@ FoldKernel fold_of(Direction direction, DType x) {
                                                []<class T>(T) { return FoldTiles<F, T>::across; });
 }
 
+template <class F, Job job>
+FoldKernel squares_of(Direction direction, DType x) {
+  if (const FoldKernel kernel = fold_of<F, job>(direction, x)) return kernel;
+  if (direction == Direction::kAcross) return nullptr;
+  return find_native<Job::kPackedSquares, FoldKernel>(
+      x, []<class T>(T) { return FoldTiles<F, T>::along; });
+}
+
 }  // namespace
 
 FoldKernel find_fold(Fold fold, Direction way, DType x) {
@@ -20,7 +28,7 @@ FoldKernel find_fold(Fold fold, Direction way, DType x) {
   // clang-format off
   switch (fold) {
     case Fold::kSum:                return fold_of<Sum, kSumAlong, kSumAcross>(way, x);
-    case Fold::kSumSquares:         return fold_of<SumSquares, kSquares>(way, x);
+    case Fold::kSumSquares:         return squares_of<SumSquares, kSquares>(way, x);
     case Fold::kProduct:            return fold_of<Product, kProduct>(way, x);
 #if LANEWISE_LANE_IS_FLOAT
     case Fold::kCompensatedProduct: return fold_of<CompensatedProduct, kCompensatedProduct>(way, x);
@@ -30,7 +38,7 @@ FoldKernel find_fold(Fold fold, Direction way, DType x) {
     case Fold::kMax:                return fold_of<Max, kExtreme>(way, x);
     case Fold::kArgMin:             return fold_of<Arg<Min>, kArgExtreme>(way, x);
     case Fold::kArgMax:             return fold_of<Arg<Max>, kArgExtreme>(way, x);
-    case Fold::kDeviations:         return fold_of<Deviations, kDeviations>(way, x);
+    case Fold::kDeviations:         return squares_of<Deviations, kDeviations>(way, x);
     default:                        return nullptr;
   }
   // clang-format on

@@ -22,6 +22,14 @@ WindowKernel window_of(const WindowVariant& v) {
   constexpr DType kLane = kDType<Lane>;
   constexpr bool kSquares = std::is_same_v<F, SumSquares>, kIsArg = F::kParts == 2;
   return find_native<job, WindowKernel>(v.x == kLane ? v.y : v.x, [&]<class T>(T) -> WindowKernel {
+    if (v.picks) {
+      // Bytes would spend longer on being staged than on being picked.
+      if constexpr (!kSquares && !kIsArg && kLanes >= kLeastPickingLanes &&
+                    (std::is_same_v<T, Lane> || sizeof(T) == 1)) {
+        return WindowTiles<F, Lane, Written<T>, 1, false, true>::run;
+      }
+      return nullptr;
+    }
     if constexpr (std::is_same_v<T, Lane> && !kSquares) {
       if (!kIsArg || v.reads_positions) return with_step<F, T, kIsArg>(v.step);
     }

@@ -109,10 +109,12 @@ def of_reduction(
     if fold.startswith("arg"):
         return ordered(target, x.dtype, INT16.itemsize)._replace(writes=())
     size, wraps = x.itemsize, is_whole(y.dtype) and not y.coding
+    # Only along the dense run do the squares of 16-bit integers go faster than in floats.
+    has_squares = size == 1 or (size == 2 and along)
     is_exact = {
         "sum": size < INT64.itemsize,
-        "deviations": size == 1,
-        "sum_squares": size == 1 and not x.coding,
+        "deviations": has_squares,
+        "sum_squares": has_squares and not x.coding,
     }
     if not (is_whole(x.dtype) and (wraps or is_exact.get(fold))):
         return _of_squares(x, y)

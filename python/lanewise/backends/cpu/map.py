@@ -119,7 +119,8 @@ def activate(target: Target, form: forms.Activate, x: View, y: View) -> list[Ste
     name, a, b = form.activation.kernel
     lane, reads, writes = lanes.of_floats(x, y)
     stages = [*reads, (OPS[name], lane, (a, b)), *writes]
-    return schedule_map(target, form.activation.name, x, y, stages, _weight(form.activation))
+    weight = 1 if x.itemsize == y.itemsize == 1 else _weight(form.activation)  # Bytes use a table.
+    return schedule_map(target, form.activation.name, x, y, stages, weight)
 
 
 def affine(target: Target, form: forms.Affine, x: View, table: View, y: View) -> list[Step]:

@@ -57,6 +57,7 @@ class Passes:
         self._converts = bool(chosen.reads) or not target.slides(lane, fold, x.dtype)
         self._channels = planes.channels[EXTENT]
         self._is_dense = planes.axes[2].x_stride == self._channels * x.itemsize
+        self._picked = self._count_picked()
         self.flat = self._is_flat()
 
     def _is_vast(self) -> bool:
@@ -64,6 +65,15 @@ class Passes:
         depth, height, width = self._planes.axes
         nbytes = width.span * min(self._channels * self._size, MIN_PIXEL_BYTES)
         return depth.size == height.size == 1 and nbytes > SCRATCH_BYTES and not self._converts
+
+    def _count_picked(self) -> int:
+        """How many strided pixels two vectors of a row can give to one, if there are several."""
+        width, channels = self._planes.axes[2], self._channels
+        lanes = self._target.lanes(self._lanes.dtype)
+        if channels == 1 or width.step == 1 or width.size > _native.MAX_CHAIN or self._indices:
+            return 0
+        pixels = min(lanes // channels, (2 * lanes - channels) // (width.step * channels) + 1)
+        return pixels if pixels > 1 and lanes >= _native.LEAST_PICKING_LANES else 0
 
     def _is_flat(self) -> bool:
         """Whether a vector can hold neighbouring outputs of a row."""
@@ -78,13 +88,13 @@ class Passes:
         if width.step == 1:
             return channels < few
         steppable = width.step <= _native.MAX_WINDOW_STEP and width.size <= _native.MAX_CHAIN
-        return steppable and channels == 1
+        return (steppable and channels == 1) or self._picked > 0
 
     def _is_separable(self) -> bool:
         """Whether two passes are needed, or are quicker than one."""
         depth, height, width = self._planes.axes
         taps = height.size * width.size
-        if depth.size > 1 or self._converts:
+        if depth.size > 1 or self._converts or (self.flat and self._picked):
             return True
         if self._is_vast():
             return False
@@ -159,6 +169,7 @@ class Passes:
             form.exclude_padding,
             separable,
             self.flat,
+            self._picked if self.flat else 0,
             x.nbytes > CACHED_BYTES,
         )
         passes, way = "two passes" if separable else "one pass", "rows" if self.flat else "channels"
