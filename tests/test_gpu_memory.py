@@ -102,7 +102,7 @@ def test_idle_memory_is_bounded_in_bytes_and_in_blocks(driver):
         assert driver["bytes held"] == usage()[1] <= 2 * MIB
     held = [ones(4) for _ in range(1500)]
     del held
-    assert usage() == (0, 1024 * 16)
+    assert usage() == (0, 1024 * 32)
 
 
 @pytest.mark.parametrize("shared", [True, False], ids=["shared", "discrete"])

@@ -73,7 +73,9 @@ void bind_properties(py::module_& module) {
       .def_readonly("max_group", &Properties::max_group)
       .def_readonly("local_memory", &Properties::local_memory)
       .def_readonly("shares_memory", &Properties::shares_memory)
-      .def_readonly("nvidia_generation", &Properties::nvidia_generation);
+      .def_readonly("nvidia_generation", &Properties::nvidia_generation)
+      .def_readonly("has_float64", &Properties::has_float64)
+      .def_readonly("has_int64", &Properties::has_int64);
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Properties {
   Index compute_units, memory, max_allocation, max_group, local_memory;
   bool shares_memory;     // With the CPU.
   int nvidia_generation;  // The major compute capability, or 0.
+  bool has_float64, has_int64;
 };
 
 // An API's handle to an allocation.

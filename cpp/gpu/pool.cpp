@@ -9,7 +9,8 @@
 namespace lanewise::gpu {
 namespace {
 
-constexpr Index kWidestLoad = 16;
+// Kernels load and store whole fours of elements, and the last may run past the end of an array.
+constexpr Index kWidestLoad = 4 * sizeof(double);
 // Sizes are rounded up to one of this many steps in each octave, so that near ones share blocks.
 constexpr Index kSizesPerOctave = 8;
 // The pool keeps at most this fraction of the device's memory, which the CPU may be sharing.

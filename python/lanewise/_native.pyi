@@ -138,6 +138,8 @@ class Properties:
     local_memory: int
     shares_memory: bool
     nvidia_generation: int
+    has_float64: bool
+    has_int64: bool
 
 class Buffer:
     def download(self, array: NDArray[Any], /) -> None: ...

@@ -43,9 +43,12 @@ Properties describe(const Driver& cl, PlatformId platform, DeviceId id) {
                    max_items.data(), nullptr);
   const Size max_group = query<Size>(cl.GetDeviceInfo, id, DEVICE_MAX_WORK_GROUP_SIZE);
   const Ulong type = query<Ulong>(cl.GetDeviceInfo, id, DEVICE_TYPE);
-  const bool is_nvidia =
-      text(DEVICE_EXTENSIONS).find("cl_nv_device_attribute_query") != std::string::npos &&
-      text(DEVICE_VENDOR).starts_with("NVIDIA") && version.ends_with("CUDA");
+  const std::string extensions = text(DEVICE_EXTENSIONS);
+  const auto has = [&](const char* extension) {
+    return extensions.find(extension) != std::string::npos;
+  };
+  const bool is_nvidia = has("cl_nv_device_attribute_query") &&
+                         text(DEVICE_VENDOR).starts_with("NVIDIA") && version.ends_with("CUDA");
   return {
       .name = name,
       .vendor = text(DEVICE_VENDOR),
@@ -62,6 +65,8 @@ Properties describe(const Driver& cl, PlatformId platform, DeviceId id) {
       .shares_memory = word(DEVICE_HOST_UNIFIED_MEMORY) != 0,
       .nvidia_generation =
           is_nvidia ? static_cast<int>(word(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)) : 0,
+      .has_float64 = has("cl_khr_fp64"),
+      .has_int64 = text(DEVICE_PROFILE) != "EMBEDDED_PROFILE" || has("cles_khr_int64"),
   };
 }
 
