@@ -1,7 +1,18 @@
 // The activations, of a value and two parameters. Each passes NaN through, and gives its limit at
 // the infinities.
 
+#if USES_DOUBLE
+
+#define LOG2_E M_LOG2E
+#define TAIL_END 40.0  // Where normal_tail is zero.
+#define exp_minus_one expm1
+#define log_one_plus log1p
+#define normal_tail(t) (0.5 * erfc((t) * M_SQRT1_2))
+
+#else
+
 #define LOG2_E 1.44269504f
+#define TAIL_END 16.0f
 
 // e^t - 1 for t <= 0. Near zero the subtraction would cancel, so a series takes over.
 float exp_minus_one(float t) {
@@ -25,37 +36,42 @@ float normal_tail(float t) {
   return ratio * rough_exp2(t * t * (-0.5f * LOG2_E));
 }
 
-float apply_abs(float v, float a, float b) { return fabs(v); }
-float apply_clip(float v, float a, float b) { return min_or_nan(max_or_nan(v, a), b); }
-float apply_elu(float v, float a, float b) { return v < 0.0f ? a * exp_minus_one(v) : v; }
-float apply_leaky_relu(float v, float a, float b) { return v < 0.0f ? a * v : v; }
-float apply_linear(float v, float a, float b) { return a * v + b; }
-float apply_sigmoid(float v, float a, float b) {
+#endif
+
+// These two also serve integers.
+Lane apply_none(Lane v, Lane a, Lane b) { return v; }
+Lane apply_clip(Lane v, Lane a, Lane b) { return lesser(greater(v, a), b); }
+
+Real apply_abs(Real v, Real a, Real b) { return fabs(v); }
+Real apply_elu(Real v, Real a, Real b) { return v < 0.0f ? a * exp_minus_one(v) : v; }
+Real apply_leaky_relu(Real v, Real a, Real b) { return v < 0.0f ? a * v : v; }
+Real apply_linear(Real v, Real a, Real b) { return a * v + b; }
+Real apply_sigmoid(Real v, Real a, Real b) {
   return rough_inverse(1.0f + rough_exp2(v * -LOG2_E));
 }
-float apply_sqrt(float v, float a, float b) { return sqrt(v); }
-float apply_square(float v, float a, float b) { return v * v; }
+Real apply_sqrt(Real v, Real a, Real b) { return sqrt(v); }
+Real apply_square(Real v, Real a, Real b) { return v * v; }
 
-float apply_gelu(float v, float a, float b) {
-  float t = min_or_nan(fabs(v), 16.0f);  // The tail is zero there, and infinity times it is not.
+Real apply_gelu(Real v, Real a, Real b) {
+  Real t = min_or_nan(fabs(v), TAIL_END);  // Infinity times a tail of zero would be NaN.
   return max_or_nan(v, 0.0f) - t * normal_tail(t);
 }
 
-float apply_hard_swish(float v, float a, float b) {
-  float bounded = max_or_nan(v, -3.0f);
-  return bounded * min_or_nan((bounded + 3.0f) * (1.0f / 6.0f), 1.0f);
+Real apply_hard_swish(Real v, Real a, Real b) {
+  Real bounded = max_or_nan(v, -3.0f);
+  return bounded * min_or_nan((bounded + 3.0f) * (to_real(1) / 6.0f), 1.0f);
 }
 
-float apply_silu(float v, float a, float b) {
-  float divisor = 1.0f + rough_exp2(v * (a * -LOG2_E));
+Real apply_silu(Real v, Real a, Real b) {
+  Real divisor = 1.0f + rough_exp2(v * (a * -LOG2_E));
   return divisor == INFINITE ? 0.0f : v * rough_inverse(divisor);
 }
 
-float apply_softplus(float v, float a, float b) {
+Real apply_softplus(Real v, Real a, Real b) {
   return max_or_nan(v, 0.0f) + log_one_plus(rough_exp2(fabs(v) * -LOG2_E));
 }
 
-float apply_tanh(float v, float a, float b) {
-  float m = exp_minus_one(-2.0f * fabs(b * v));
+Real apply_tanh(Real v, Real a, Real b) {
+  Real m = exp_minus_one(-2.0f * fabs(b * v));
   return (b * v < 0.0f ? a : -a) * (m * rough_inverse(m + 2.0f));
 }

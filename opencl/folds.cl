@@ -8,7 +8,8 @@
 //   moved(s, scale, shift)   with its positions changed
 //   finish(s, divisor, takes_root)
 //
-// A State that is not a float is kept in memory as a quad.
+// A State that is not a Lane is kept in memory as four. Norms and deviations need real lanes.
+// IS_MODEST says that x's range is no wider than float16's or uint16's, so less can overflow.
 
 #define SUM 0
 #define SUM_SQUARES 1
@@ -21,53 +22,80 @@
 #define NORM 8
 
 #define IS_ARG (FOLD == ARG_MIN || FOLD == ARG_MAX)
-// An element that changes nothing, for the folds of windows.
-#define NEUTRAL                                 \
-  (FOLD == MIN || FOLD == ARG_MIN   ? INFINITE  \
-   : FOLD == MAX || FOLD == ARG_MAX ? -INFINITE \
-                                    : 0.0f)
 
-// Squares of float32 span twice its range. Scaled by this power of two one way or the other, those
-// that matter fit, with room for their sum. The squares of float16 always fit.
-#define RESCALE 88
+// The ends of x's type.
+#if LANE_IS_REAL
+#define GREATEST INFINITE
+#define LEAST (-INFINITE)
+#else
+#define X_DIGITS (X_KIND == BOOLEAN ? 1 : 8 * X_BYTES - (X_KIND == SIGNED ? 1 : 0))
+#define GREATEST to_lane(~to_bits(0) >> (8 * LANE_BYTES - X_DIGITS))
+#define LEAST (X_KIND == SIGNED ? ~GREATEST : to_lane(0))
+#endif
+// An element that changes nothing.
+#define NEUTRAL                                \
+  (FOLD == MIN || FOLD == ARG_MIN   ? GREATEST \
+   : FOLD == MAX || FOLD == ARG_MAX ? LEAST    \
+                                    : to_lane(FOLD == PRODUCT ? 1 : 0))
 
-float mean_of(float total, float divisor, bool takes_root) {
+// A mean that stays an integer is exact, so its divisor is an integer too.
+#define ROUNDS (Y_CODED != 0 && RESULT_IS_REAL == 0)
+#if ROUNDS
+#define Count Lane
+#define to_count to_lane
+#else
+#define Count Real
+#define to_count to_real
+#endif
+
+// Squares span twice the range of a Real. Scaled by this power of two one way or the other, those
+// that matter fit, with room for their sum. Modest squares always fit.
+#define FLOAT_RESCALE 88
+#define RESCALE (FLOAT_RESCALE * RANGE)
+
+Real mean_of(Real total, Real divisor, bool takes_root) {
   // Rounding to float16 hides what the care of `quotient` and `root` would mend.
-  float mean = Y_HALF != 0 ? total * rough_inverse(divisor) : quotient(total, divisor);
-  return !takes_root ? mean : Y_HALF != 0 ? sqrt(mean) : root(mean);
+  Real mean = Y_IS_HALF ? total * rough_inverse(divisor) : quotient(total, divisor);
+  return !takes_root ? mean : Y_IS_HALF ? sqrt(mean) : root(mean);
 }
 
-#if FOLD <= MAX || (FOLD == NORM && X_HALF)
+#if FOLD <= MAX || (FOLD == NORM && IS_MODEST) || (FOLD == PRODUCT && !LANE_IS_REAL)
 
-#define State float
-#define STATE_IS_FLOAT
+#define State Lane
+#define STATE_IS_LANE
 State nothing() { return NEUTRAL; }
-State leaf(float v, Index position) { return FOLD == SUM_SQUARES || FOLD == NORM ? v * v : v; }
+State leaf(Lane v, Index position) { return FOLD == SUM_SQUARES || FOLD == NORM ? v * v : v; }
 State merge(State a, State b) {
-  return FOLD == MIN ? min_or_nan(a, b) : FOLD == MAX ? max_or_nan(a, b) : a + b;
+  return FOLD == MIN ? lesser(a, b) : FOLD == MAX ? greater(a, b) : FOLD == PRODUCT ? a * b : a + b;
 }
-float finish(State s, float divisor, bool takes_root) {
-  return FOLD == MIN || FOLD == MAX ? s : mean_of(s, divisor, takes_root);
+Result finish(State s, Count divisor, bool takes_root) {
+#if ROUNDS
+  return rounded_quotient(s, divisor);
+#elif RESULT_IS_REAL && FOLD != MIN && FOLD != MAX
+  return mean_of(to_real(s), divisor, takes_root);
+#else
+  return s;
+#endif
 }
 
 #elif FOLD == NORM
 
 // Sums of squares: as they are, scaled down, and scaled up.
-#define State float4
-State nothing() { return make_float4(0.0f); }
-State leaf(float v, Index position) {
-  float4 scaled = v * make_float4(1.0f, power_of_two(-RESCALE), power_of_two(RESCALE), 0.0f);
-  return make_float4(scaled.x * scaled.x, scaled.y * scaled.y, scaled.z * scaled.z, 0.0f);
+#define State Real4
+State nothing() { return make_real4(0.0f); }
+State leaf(Real v, Index position) {
+  Real4 scaled = v * make_real4(1.0f, power_of_two(-RESCALE), power_of_two(RESCALE), 0.0f);
+  return make_real4(scaled.x * scaled.x, scaled.y * scaled.y, scaled.z * scaled.z, 0.0f);
 }
-State merge(State a, State b) { return make_float4(a.x + b.x, a.y + b.y, a.z + b.z, 0.0f); }
+State merge(State a, State b) { return make_real4(a.x + b.x, a.y + b.y, a.z + b.z, 0.0f); }
 #define pack_state(s) bits_of(s)
-#define unpack_state(quad) floats_of(quad)
+#define unpack_state(bits) lanes_of(bits)
 
 #elif IS_ARG
 
-STRUCT(State, float value; Index position;)
+STRUCT(State, Lane value; Index position;)
 
-State leaf(float v, Index position) {
+State leaf(Lane v, Index position) {
   State s;
   s.value = v;
   s.position = position;
@@ -75,8 +103,8 @@ State leaf(float v, Index position) {
 }
 // It wins only if every element is neutral, and then the first one is the answer.
 State nothing() { return leaf(NEUTRAL, 0); }
-bool beats(float v, float best) {
-  return ((FOLD == ARG_MAX ? v > best : v < best) || is_nan(v)) && !is_nan(best);
+bool beats(Lane v, Lane best) {
+  return ((FOLD == ARG_MAX ? v > best : v < best) || lane_is_nan(v)) && !lane_is_nan(best);
 }
 State then(State a, State b) {
   bool takes_b = beats(b.value, a.value);
@@ -87,30 +115,35 @@ State merge(State a, State b) {
   return leaf(takes_b ? b.value : a.value, takes_b ? b.position : a.position);
 }
 State moved(State s, Index scale, Index shift) { return leaf(s.value, s.position * scale + shift); }
-float finish(State s, float divisor, bool takes_root) { return s.value; }
-uint4 pack_state(State s) { return make_uint4(words_of(s.position), as_uint(s.value), 0u); }
-State unpack_state(uint4 quad) { return leaf(as_float(quad.z), index_of(quad.xy)); }
+Lane finish(State s, Count divisor, bool takes_root) { return s.value; }
+Bits4 pack_state(State s) {
+  uint2 words = words_of(s.position);
+  return make_bits4(to_bits(words.x), to_bits(words.y), as_bits(s.value), to_bits(0));
+}
+State unpack_state(Bits4 bits) {
+  return leaf(as_lane(bits.z), index_of(make_uint2(to_uint(bits.x), to_uint(bits.y))));
+}
 
 #elif FOLD == PRODUCT
 
 // The exponent is kept apart, so nothing overflows on the way. It saturates well before it wraps.
 // A mantissa is taken apart again only once it has strayed by 2^STRAY. Short of that, its product
-// with another, or with any four float16, is a normal float.
+// with another, or with any four modest factors, is a normal number.
 //
 // Products of factors near one round down more often than up, so `lost` adds up the relative
-// errors. No float16 is near enough to need that.
-STRUCT(State, float mantissa; int exponent; float lost;)
+// errors. No modest factor is near enough to need that.
+STRUCT(State, Real mantissa; int exponent; Real lost;)
 #define MAX_EXPONENT 1000000000
-#define STRAY (X_HALF != 0 ? 30 : 60)
+#define STRAY ((IS_MODEST != 0 ? 30 : 60) * RANGE)
 
-State state_of(float mantissa, int exponent, float lost) {
+State state_of(Real mantissa, int exponent, Real lost) {
   State s;
   s.mantissa = mantissa;
   s.exponent = exponent;
-  s.lost = X_HALF != 0 ? 0.0f : lost;
+  s.lost = IS_MODEST != 0 ? 0.0f : lost;
   return s;
 }
-State settled(float v, int exponent, float lost) {
+State settled(Real v, int exponent, Real lost) {
   if (!(fabs(v) < power_of_two(-STRAY) || fabs(v) > power_of_two(STRAY))) {
     return state_of(v, exponent, lost);
   }
@@ -118,12 +151,12 @@ State settled(float v, int exponent, float lost) {
   return state_of(parts.mantissa, exponent + parts.exponent, lost);
 }
 State nothing() { return state_of(1.0f, 0, 0.0f); }
-State leaf(float v, Index position) {
-  return X_HALF != 0 ? state_of(v, 0, 0.0f) : settled(v, 0, 0.0f);
+State leaf(Real v, Index position) {
+  return IS_MODEST != 0 ? state_of(v, 0, 0.0f) : settled(v, 0, 0.0f);
 }
 State then(State a, State b) {
-  float product = a.mantissa * b.mantissa;
-  float lost = product_error(a.mantissa, b.mantissa, product) * rough_inverse(product);
+  Real product = a.mantissa * b.mantissa;
+  Real lost = product_error(a.mantissa, b.mantissa, product) * rough_inverse(product);
   return settled(product, a.exponent + b.exponent, a.lost + b.lost + lost);
 }
 State merge(State a, State b) {
@@ -131,110 +164,132 @@ State merge(State a, State b) {
   s.exponent = clamp(s.exponent, -MAX_EXPONENT, MAX_EXPONENT);
   return s;
 }
-float finish(State s, float divisor, bool takes_root) {
-  float series = s.lost + s.lost * s.lost * (0.5f + s.lost * (1.0f / 6.0f));
-  float gain = fabs(s.lost) < 0.03f ? series : exp(s.lost) - 1.0f;
+Real finish(State s, Real divisor, bool takes_root) {
+  Real series = s.lost + s.lost * s.lost * (0.5f + s.lost * (1.0f / 6.0f));
+  Real gain = fabs(s.lost) < 0.03f ? series : exp(s.lost) - 1.0f;
   // At zero and infinity there is nothing to mend, and `lost` may be NaN.
   bool mends = fabs(s.lost) > 0.0f && fabs(s.mantissa) > 0.0f && fabs(s.mantissa) < INFINITE;
   return scale_by(mends ? s.mantissa + s.mantissa * gain : s.mantissa, s.exponent);
 }
-uint4 pack_state(State s) {
-  return make_uint4(as_uint(s.mantissa), to_uint(s.exponent), as_uint(s.lost), 0u);
+Bits4 pack_state(State s) {
+  return make_bits4(as_bits(s.mantissa), to_bits(s.exponent), as_bits(s.lost), to_bits(0));
 }
-State unpack_state(uint4 quad) {
-  return state_of(as_float(quad.x), to_int(quad.y), as_float(quad.z));
+State unpack_state(Bits4 bits) {
+  return state_of(as_lane(bits.x), to_int(bits.y), as_lane(bits.z));
 }
 
 #elif FOLD == DEVIATIONS
 
 // The mean is measured from one of the elements, so that a large mean costs no accuracy. `spare`
-// holds the squares scaled down, in case they overflow. Elements are divided by HEADROOM so that
-// their differences cannot.
-STRUCT(State, float count; float pivot; float mean; float squares; float spare;)
+// holds the squares scaled down, in case they overflow, or scaled up if they are faint. Elements
+// are divided by HEADROOM so that their differences cannot overflow.
+STRUCT(State, Real count; Real pivot; Real mean; Real squares; Real spare;)
 #define HEADROOM 8.0f
 
-State state_of(float count, float pivot, float mean, float squares, float spare) {
+// Whether squares may have underflowed. Floats go without this care, for speed.
+bool is_faint(Real squares) { return USES_DOUBLE != 0 && squares < power_of_two(-80 * RANGE); }
+
+State state_of(Real count, Real pivot, Real mean, Real squares, Real spare) {
   State s;
   s.count = count;
   s.pivot = pivot;
   s.mean = mean;
   s.squares = squares;
-  s.spare = X_HALF != 0 ? 0.0f : spare;
+  s.spare = IS_MODEST != 0 && USES_DOUBLE == 0 ? 0.0f : spare;
   return s;
 }
 State nothing() { return state_of(0.0f, 0.0f, 0.0f, 0.0f, 0.0f); }
 // Adding a negative zero is no operation at all, so compilers drop it.
-State leaf(float v, Index position) {
+State leaf(Real v, Index position) {
   return state_of(1.0f, v * (1.0f / HEADROOM), -0.0f, -0.0f, -0.0f);
 }
 // By the rule of Chan, Golub and LeVeque.
 State merge(State a, State b) {
-  float count = a.count + b.count;
-  float share = b.count * rough_inverse(max(count, 1.0f));
-  float pivot = a.count > 0.0f ? a.pivot : b.pivot;
-  float gap = (b.pivot - pivot) + (b.mean - a.mean);
-  float small_gap = gap * power_of_two(-RESCALE);
-  float weight = a.count * share;
-  return state_of(count, pivot, a.mean + gap * share, a.squares + b.squares + gap * weight * gap,
-                  a.spare + b.spare + small_gap * weight * small_gap);
+  Real count = a.count + b.count;
+  Real share = b.count * rough_inverse(max(count, to_real(1)));
+  Real pivot = a.count > 0.0f ? a.pivot : b.pivot;
+  Real gap = (b.pivot - pivot) + (b.mean - a.mean);
+  Real small_gap = gap * power_of_two(-RESCALE);
+  Real weight = a.count * share;
+  Real mean = a.mean + gap * share;
+  Real squares = a.squares + b.squares + gap * weight * gap;
+  if (is_faint(squares)) {
+    Real large_gap = weight > 0.0f ? gap * power_of_two(RESCALE) : 0.0f;
+    Real raised = a.spare + b.spare + large_gap * weight * large_gap;
+    return state_of(count, pivot, mean, squares, raised);
+  }
+  Real spare = (is_faint(a.squares) ? 0.0f : a.spare) + (is_faint(b.squares) ? 0.0f : b.spare);
+  return state_of(count, pivot, mean, squares, spare + small_gap * weight * small_gap);
 }
-float finish(State s, float divisor, bool takes_root) {
-  bool overflowed = s.squares == INFINITE;
-  float unit = overflowed ? HEADROOM * power_of_two(RESCALE) : HEADROOM;
-  float spread = mean_of(overflowed ? s.spare : s.squares, divisor, takes_root) * unit;
+Real finish(State s, Real divisor, bool takes_root) {
+  bool takes_spare = s.squares == INFINITE || is_faint(s.squares);
+  Real unit = HEADROOM * power_of_two(is_faint(s.squares) ? -RESCALE : RESCALE);
+  if (!takes_spare) unit = HEADROOM;
+  Real spread = mean_of(takes_spare ? s.spare : s.squares, divisor, takes_root) * unit;
   // An infinite element leaves the mean infinite or NaN, and the spread undefined.
   return (takes_root ? spread : spread * unit) + 0.0f * s.mean;
 }
-// A negative sum stands for the spare one.
-uint4 pack_state(State s) {
-  float squares = s.squares == INFINITE ? -s.spare : s.squares;
-  return bits_of(make_float4(s.count, s.pivot, s.mean, squares));
+// A negative sum stands for the spare one, and so does a negative count if it is scaled up.
+Bits4 pack_state(State s) {
+  if (is_faint(s.squares)) return bits_of(make_real4(-s.count, s.pivot, s.mean, s.spare));
+  Real squares = s.squares == INFINITE ? -s.spare : s.squares;
+  return bits_of(make_real4(s.count, s.pivot, s.mean, squares));
 }
-State unpack_state(uint4 quad) {
-  float4 v = floats_of(quad);
-  float spare = v.w * power_of_two(-RESCALE) * power_of_two(-RESCALE);
-  return state_of(v.x, v.y, v.z, v.w < 0.0f ? INFINITE : v.w, v.w < 0.0f ? -v.w : spare);
+State unpack_state(Bits4 bits) {
+  Real4 v = lanes_of(bits);
+  Real lowered = v.w * power_of_two(-RESCALE) * power_of_two(-RESCALE);
+  if (USES_DOUBLE != 0 && v.x < 0.0f) return state_of(-v.x, v.y, v.z, lowered, v.w);
+  return state_of(v.x, v.y, v.z, v.w < 0.0f ? INFINITE : v.w, v.w < 0.0f ? -v.w : lowered);
 }
 
 #endif
 
-#if !IS_ARG && FOLD != PRODUCT
+#if !IS_ARG && !(FOLD == PRODUCT && LANE_IS_REAL)
 #define then(a, b) merge(a, b)
 #endif
 #if !IS_ARG
 #define moved(s, scale, shift) (s)
 #endif
 
-#ifdef STATE_IS_FLOAT
-#define load_state(buffer, i) as_float(load_word(buffer, i))
-#define store_state(buffer, i, s) store_word(buffer, i, as_uint(s))
+// What is stored for a State, in a kernel that has `takes_root` and `codings`.
+#if X_CODED && RESULT_IS_REAL && !LANE_IS_REAL
+#define result_of(s, divisor)                        \
+  (finish(s, divisor, takes_root != 0) * codings.y * \
+   (FOLD == SUM_SQUARES && takes_root == 0 ? codings.y : 1.0f))
 #else
-#define load_state(buffer, i) unpack_state(load_quad(buffer, i))
-#define store_state(buffer, i, s) store_quad(buffer, i, pack_state(s))
+#define result_of(s, divisor) finish(s, divisor, takes_root != 0)
 #endif
 
-State fold4(float4 v, Index position, Index gap) {
-#if FOLD == PRODUCT
+#ifdef STATE_IS_LANE
+#define load_state(buffer, i) as_lane(load_bits(buffer, i))
+#define store_state(buffer, i, s) store_bits(buffer, i, as_bits(s))
+#else
+#define load_state(buffer, i) unpack_state(load_bits4(buffer, i))
+#define store_state(buffer, i, s) store_bits4(buffer, i, pack_state(s))
+#endif
+
+State fold4(Lane4 v, Index position, Index gap) {
+#if FOLD == PRODUCT && LANE_IS_REAL
   // Most factors are far from the ends of the range, and need no taking apart.
-  float2 pairs = v.xy * v.zw;
-  float smaller = min(fabs(pairs.x), fabs(pairs.y));
-  float larger = max(fabs(pairs.x), fabs(pairs.y));
-  float product = pairs.x * pairs.y;
-  float error = product_error(pairs.x, pairs.y, product) +
+  Real2 pairs = v.xy * v.zw;
+  Real smaller = min(fabs(pairs.x), fabs(pairs.y));
+  Real larger = max(fabs(pairs.x), fabs(pairs.y));
+  Real product = pairs.x * pairs.y;
+  Real error = product_error(pairs.x, pairs.y, product) +
                 product_error(v.x, v.z, pairs.x) * pairs.y +
                 product_error(v.y, v.w, pairs.y) * pairs.x;
   State s = state_of(product, 0, error * rough_inverse(product));
-  if (X_HALF != 0) return s;
+  if (IS_MODEST != 0) return s;
   if (smaller > power_of_two(-STRAY / 2) && larger < power_of_two(STRAY / 2)) return s;
 #elif FOLD == DEVIATIONS
   // Of only four, sums around the first lose little. Squares this small are nothing to `spare`.
-  float pivot = v.x * (1.0f / HEADROOM);
-  float4 gaps = v * (1.0f / HEADROOM) - make_float4(pivot);
-  float sum = gaps.y + gaps.z + gaps.w;
-  float squares = gaps.y * gaps.y + gaps.z * gaps.z + gaps.w * gaps.w;
-  if (squares < power_of_two(60)) {
+  Real pivot = v.x * (1.0f / HEADROOM);
+  Real4 gaps = v * (1.0f / HEADROOM) - make_real4(pivot);
+  Real sum = gaps.y + gaps.z + gaps.w;
+  Real squares = gaps.y * gaps.y + gaps.z * gaps.z + gaps.w * gaps.w;
+  if (squares < power_of_two(60 * RANGE) && !is_faint(squares - 0.25f * sum * sum)) {
     // Underflow could leave the difference negative, which pack_state gives another meaning.
-    return state_of(4.0f, pivot, 0.25f * sum, max(squares - 0.25f * sum * sum, 0.0f), -0.0f);
+    return state_of(4.0f, pivot, 0.25f * sum, max(squares - 0.25f * sum * sum, to_real(0)), -0.0f);
   }
 #endif
   return then(then(leaf(v.x, position), leaf(v.y, position + gap)),

@@ -10,7 +10,7 @@
 // IS_SHORT, each item has its lines to itself, and folds them in one round.
 
 // What an item takes, as SHAPE says. With four lines, a step is an element of each.
-#define ROW 0       // A dense line. A step is an aligned quad; what is left at its ends are edges.
+#define ROW 0       // A dense line. A step is an aligned chunk; what is left at its ends are edges.
 #define ADJACENT 1  // Four lines side by side, so that a step is one load.
 #define APART 2     // Any four lines. They are `columns` apart, so that neighbours read neighbours.
 #define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
@@ -29,20 +29,20 @@
 // together. HELD is then the element of step k and line l.
 #define EACH_STEP(from) EACH_HELD if (from + k * slices < end_step)
 #if SHAPE == ROW
-#define Step uint4
-#define HOLD(from) EACH_STEP(from) held[k] = load_quad(x, from + k * slices);
+#define Step Chunk
+#define HOLD(from) EACH_STEP(from) held[k] = load_chunk(x, from + k * slices);
 #elif SHAPE == ADJACENT
 #define Step Four
 #define FOUR_AT(step) ((starts[0] >> 2) + (step) * (inner >> 2))
 #define HOLD(from) EACH_STEP(from) held[k] = load_four(x, FOUR_AT(from + k * slices));
 #define HELD(k, l) lane(to_four(held[k]), l)
 #elif SHAPE == APART
-#define Step uint4
+#define Step Ones
 #define ONE_AT(step, l) load_one(x, starts[l] + (step) * inner)
 #define HOLD(from)                                                                    \
   EACH_STEP(from) {                                                                   \
     Index at = from + k * slices;                                                     \
-    held[k] = make_uint4(ONE_AT(at, 0), ONE_AT(at, 1), ONE_AT(at, 2), ONE_AT(at, 3)); \
+    held[k] = make_ones(ONE_AT(at, 0), ONE_AT(at, 1), ONE_AT(at, 2), ONE_AT(at, 3));  \
   }
 #define HELD(k, l) to_one(l == 0 ? held[k].x : l == 1 ? held[k].y : l == 2 ? held[k].z : held[k].w)
 #elif SHAPE == PACKED
@@ -106,10 +106,10 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
        VALUE(Index, columns) VALUE(Index, slices) VALUE(Index, first_span)
        VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent)
        VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
-       VALUE(float, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
-       VALUE(float4, ceilings) VALUE(Divisor, by_length),
+       VALUE(Count, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
+       VALUE(Real4, ceilings) VALUE(Divisor, by_length) VALUE(float4, codings),
        SHARED(State, partial, LANES * GROUP) SHARED(uint, arrived, 1)
-       SHARED(float, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
+       SHARED(Lane, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
   Index item = item_id();
   Index slow = divide(item, fastest);
   Index fast = item - slow * fastest.x;
@@ -158,11 +158,11 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
 
 #if SHAPE == ROW
   Index head = starts[0] + first;
-  Index head_edges = least(end - first, -head & (QUAD_ELEMENTS - 1));
-  Index edges = head_edges + ((end - first - head_edges) & (QUAD_ELEMENTS - 1));
+  Index head_edges = least(end - first, -head & (CHUNK_ELEMENTS - 1));
+  Index edges = head_edges + ((end - first - head_edges) & (CHUNK_ELEMENTS - 1));
   Index body = end - first - edges;
-  Index first_step = (head + head_edges) / QUAD_ELEMENTS + slice;
-  Index end_step = (head + head_edges + body) / QUAD_ELEMENTS;
+  Index first_step = (head + head_edges) / CHUNK_ELEMENTS + slice;
+  Index end_step = (head + head_edges + body) / CHUNK_ELEMENTS;
 #define EDGE(i) (head + i + (i < head_edges ? 0 : body))
 #else
   Index first_step = first + slice;
@@ -182,28 +182,28 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
     FOLD_STATES(starts[l], first, end, weight)
   } else {
 #if SHAPE == ROW
-    uint edge = slice < edges ? load_one(x, EDGE(slice)) : 0u;  // In flight with the first steps.
+    One edge = slice < edges ? load_one(x, EDGE(slice)) : 0u;  // In flight with the first steps.
 #endif
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
-#define FOLD_QUAD                                                                \
-  UNROLL for (int part = 0; part < PARTS; ++part) {                              \
-    Index position = (next + k * slices) * QUAD_ELEMENTS + 4 * part - starts[0]; \
-    states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));     \
+#define FOLD_CHUNK                                                                \
+  UNROLL for (int part = 0; part < PARTS; ++part) {                               \
+    Index position = (next + k * slices) * CHUNK_ELEMENTS + 4 * part - starts[0]; \
+    states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));      \
   }
       // If a short fold had the same test as its load, a compiler might do them in turns.
       if (FOLD <= MAX && next + (DEPTH - 1) * slices < end_step) {
-        EACH_HELD FOLD_QUAD
+        EACH_HELD FOLD_CHUNK
       } else {
-        EACH_STEP(next) FOLD_QUAD
+        EACH_STEP(next) FOLD_CHUNK
       }
 #else
       UNROLL for (int k = 0; k < DEPTH; k += 4) {
         Index position = next + k * slices;
         if (position + 3 * slices < end_step) {
           EACH_LANE {
-            float4 v = make_float4(HELD(k, l), HELD(k + 1, l), HELD(k + 2, l), HELD(k + 3, l));
+            Lane4 v = make_lane4(HELD(k, l), HELD(k + 1, l), HELD(k + 2, l), HELD(k + 3, l));
             states[l] = then(states[l], fold4(v, position, slices));
           }
         } else {

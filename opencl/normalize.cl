@@ -6,7 +6,7 @@
     EACH_LANE if (slice == 0 && is_real[l]) {
       UNROLL for (int row = 0; row < FACTOR_COUNT; ++row) {
         Index at = (row * outer + outers[l]) * inner + inners[l];
-        store_word(y, at, as_uint(factor_at(states[l], row)));
+        store_bits(y, at, as_bits(factor_at(states[l], row)));
       }
     }
     return;
@@ -20,7 +20,7 @@
   if (SHAPE == PACKED) EACH_FOUR held[k] = load_four(x, TILE_FOUR);
 #define LINE_OF(i) divide(4 * (item + k * GROUP) + i, by_length)
 #define AT(i) scale(lane(to_four(held[k]), i), partial[LINE_OF(i)])
-  EACH_FOUR store_four(y, TILE_FOUR, make_float4(AT(0), AT(1), AT(2), AT(3)));
+  EACH_FOUR store_four(y, TILE_FOUR, make_real4(AT(0), AT(1), AT(2), AT(3)));
 
 #else
 #if !IS_SHORT
@@ -40,13 +40,14 @@
     EACH_STEP(next) {
       Index at = next + k * slices;
 #if SHAPE == ROW
+      Real4 fours[PARTS];
       UNROLL for (int part = 0; part < PARTS; ++part) {
-        held[k] = with_part(held[k], part, scale(part_of(held[k], part), states[0]));
+        fours[part] = scale(part_of(held[k], part), states[0]);
       }
-      store_quad(y, at, held[k]);
+      store_chunk(y, at, fours);
 #elif SHAPE == ADJACENT
 #define AT(l) scale(HELD(k, l), states[l])
-      store_four(y, FOUR_AT(at), make_float4(AT(0), AT(1), AT(2), AT(3)));
+      store_four(y, FOUR_AT(at), make_real4(AT(0), AT(1), AT(2), AT(3)));
 #else
       EACH_LANE if (is_real[l]) store_one(y, starts[l] + at * inner, scale(HELD(k, l), states[l]));
 #endif

@@ -1,14 +1,14 @@
 // From the State of a NORM fold to the factors that normalize its line, in a State's place.
 // `ceilings` has the greatest factor for a line as it is, scaled down, and scaled up.
 
-float factor_of(float squares, float ceiling) {
-  float factor = min_or_nan(inverse_root(squares), ceiling);
+Real factor_of(Real squares, Real ceiling) {
+  Real factor = min_or_nan(inverse_root(squares), ceiling);
   return factor == INFINITE ? 0.0f : factor;  // A zero vector stays zero.
 }
 
-#ifdef STATE_IS_FLOAT
+#ifdef STATE_IS_LANE
 
-State factors_of(State squares, float4 ceilings) { return factor_of(squares, ceilings.x); }
+State factors_of(State squares, Real4 ceilings) { return factor_of(squares, ceilings.x); }
 #define FACTOR_COUNT 1
 #define factor_at(factors, i) (factors)
 #define scale(v, factors) ((v) * (factors))
@@ -16,13 +16,13 @@ State factors_of(State squares, float4 ceilings) { return factor_of(squares, cei
 #else
 
 // One factor could be out of range, so there are two, in an order that is safe.
-State factors_of(State squares, float4 ceilings) {
-  bool is_vast = squares.x == INFINITE || ceilings.x < power_of_two(-100);
-  bool is_tiny = squares.x < power_of_two(-80) && ceilings.x > power_of_two(40);
-  float factor = factor_of(is_vast ? squares.y : is_tiny ? squares.z : squares.x,
+State factors_of(State squares, Real4 ceilings) {
+  bool is_vast = squares.x == INFINITE || ceilings.x < power_of_two(-100 * RANGE);
+  bool is_tiny = squares.x < power_of_two(-80 * RANGE) && ceilings.x > power_of_two(40 * RANGE);
+  Real factor = factor_of(is_vast ? squares.y : is_tiny ? squares.z : squares.x,
                            is_vast ? ceilings.y : is_tiny ? ceilings.z : ceilings.x);
-  return make_float4(is_tiny ? power_of_two(RESCALE) : factor,
-                     is_tiny ? factor : is_vast ? power_of_two(-RESCALE) : 1.0f, 0.0f, 0.0f);
+  return make_real4(is_tiny ? power_of_two(RESCALE) : factor,
+                    is_tiny ? factor : is_vast ? power_of_two(-RESCALE) : 1.0f, 0.0f, 0.0f);
 }
 #define FACTOR_COUNT 2
 #define factor_at lane

@@ -2,7 +2,11 @@
 // GLSL ES 3.10 has too: no pointers, casts, overloads or implicit conversions.
 //
 // A program is its defines, a prelude, common.cl, the files of one kernel, and a closing brace.
-// Every program defines GROUP, the items in a work group, and LONG_INDEX.
+// Every program defines GROUP, the items in a work group, LONG_INDEX and USES_DOUBLE.
+
+#if USES_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
 
 // A signature is a list of buffers and values with INPUT0 first, and then a list of shared arrays.
 // Each argument slows a launch, so the values travel as one. The host reads the signature, and
@@ -41,21 +45,37 @@
 #define to_index(v) ((Index)(v))
 #define make_float2 (float2)
 #define make_float4 (float4)
+#define make_int4 (int4)
 #define make_uint2 (uint2)
 #define make_uint4 (uint4)
 #define make_index4 (Index4)
 
-// Buffers are read and written by 2, 4, 8 or 16 bytes, and `i` counts in those units.
+// Buffers are read and written by 1 to 16 bytes, and `i` counts in those units.
+#define load_byte(buffer, i) to_uint(((global const uchar*)(buffer))[i])
 #define load_short(buffer, i) to_uint(((global const ushort*)(buffer))[i])
 #define load_word(buffer, i) ((buffer)[i])
 #define load_pair(buffer, i) (((global const uint2*)(buffer))[i])
 #define load_quad(buffer, i) (((global const uint4*)(buffer))[i])
+#define store_byte(buffer, i, v) (((global uchar*)(buffer))[i] = (uchar)(v))
 #define store_short(buffer, i, v) (((global ushort*)(buffer))[i] = (ushort)(v))
 #define store_word(buffer, i, v) ((buffer)[i] = (v))
 #define store_pair(buffer, i, v) (((global uint2*)(buffer))[i] = (v))
 #define store_quad(buffer, i, v) (((global uint4*)(buffer))[i] = (v))
 #define raise_word(buffer, i, v) atomic_max((buffer) + (i), v)
 #define add_to_word(buffer, i, v) atomic_add((buffer) + (i), v)
+
+// GLSL has no 64-bit numbers, so only a kernel that computes with them may use these.
+#define to_double(v) ((double)(v))
+#define to_long(v) ((long)(v))
+#define to_ulong(v) ((ulong)(v))
+#define make_double4 (double4)
+#define make_long4 (long4)
+#define make_ulong4 (ulong4)
+#define load_ulong(buffer, i) (((global const ulong*)(buffer))[i])
+#define load_ulong2(buffer, i) (((global const ulong2*)(buffer))[i])
+#define load_ulong4(buffer, i) (((global const ulong4*)(buffer))[i])
+#define store_ulong(buffer, i, v) (((global ulong*)(buffer))[i] = (v))
+#define store_ulong4(buffer, i, v) (((global ulong4*)(buffer))[i] = (v))
 
 // Orders memory for all groups. OpenCL 1.2 promises that of mem_fence only within one, so
 // vendors.py says where this may be relied on.
@@ -96,8 +116,8 @@ uint pack_halves(float2 v) {
   return word;
 }
 
-// From Ampere on, one instruction does the work of each of these in common.cl.
-#if NVIDIA_GENERATION >= 8
+// From Ampere on, one instruction does the work of each of these in reals.cl.
+#if NVIDIA_GENERATION >= 8 && !USES_DOUBLE
 #define HAS_SHORTCUTS
 
 float rough_inverse(float v) {

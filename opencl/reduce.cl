@@ -2,11 +2,11 @@
 
   if (slice != 0 || !is_real[0]) return;
 #if WINDOWS
-  float count = to_float(least(window_start + window.x, counted.y) - most(window_start, counted.x));
+  Count count = to_count(overlap(window_start, window.x, counted.x, counted.y));
 #else
-  float count = divisor;
+  Count count = divisor;
 #endif
-#define RESULT(l) finish(states[l], count, takes_root != 0)
+#define RESULT(l) result_of(states[l], count)
 
 #if ARE_CONSECUTIVE
   if (is_real[3]) {
@@ -15,7 +15,7 @@
     store_indices(y, has_long_indices != 0, at, states[0].position, states[1].position,
                   states[2].position, states[3].position)
 #else
-    store_four(y, at, make_float4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
+    store_four(y, at, make_result4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
 #endif
     return;
   }

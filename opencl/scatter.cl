@@ -3,7 +3,7 @@
 //
 // Of equal indices the last must win, whatever order the items run in. So three launches clear
 // `winners`, raise each to one more than the last position that names its cell, and fill y from
-// them. An item takes DEPTH elements.
+// them and from `filler`. An item takes DEPTH elements.
 
 #define CLEAR 0
 #define CLAIM 1
@@ -13,7 +13,8 @@
 // the size that the other array has.
 KERNEL(INPUT0(x) INPUT1(indices) OUTPUT0(y) OUTPUT1(winners)
        VALUE(int, job) VALUE(Index, count) VALUE(Divisor, inner) VALUE(Divisor, planes)
-       VALUE(Index, other_plane) VALUE(Index, cells) VALUE(int, has_long_indices),
+       VALUE(Index, other_plane) VALUE(Index, cells) VALUE(int, has_long_indices)
+       VALUE(uint4, filler),
        NO_ARRAYS) {
   Index first = group_id() * (GROUP * DEPTH) + item_id();
   uint2 held[DEPTH];
@@ -42,7 +43,7 @@ KERNEL(INPUT0(x) INPUT1(indices) OUTPUT0(y) OUTPUT1(winners)
       Index cell = index_of(held[k]);
       if (within(cell, cells)) raise_word(winners, other + cell * inner.x, to_uint(position + 1));
     } else {
-      Unit value = 0u;
+      Unit value = unit_of(filler);
       if (held[k].x != 0u) value = load_unit(x, other + to_index(held[k].x - 1u) * inner.x);
       store_unit(y, i, value);
     }

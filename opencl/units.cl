@@ -1,6 +1,11 @@
 // For kernels that move bits and compute nothing: a Unit of UNIT_BYTES, whatever it holds.
 
-#if UNIT_BYTES == 2
+#if UNIT_BYTES == 1
+#define Unit uint
+#define load_unit load_byte
+#define store_unit store_byte
+#define unit_of(quad) quad.x
+#elif UNIT_BYTES == 2
 #define Unit uint
 #define load_unit load_short
 #define store_unit store_short

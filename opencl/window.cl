@@ -25,20 +25,20 @@
 #define EACH_COLUMN UNROLL for (int w = 0; w < WIDTH; ++w)
 
 #if ACCESS == SINGLES
-#define Bits uint
-#define load_bits load_one
-#define to_lanes(bits) make_float4(to_one(bits))
-#define NEUTRAL_BITS from_four(make_float4(NEUTRAL)).x
+#define Taps One
+#define load_taps load_one
+#define to_lanes(taps) make_lane4(to_one(taps))
+#define PADDING spread(four_in(filler)).x
 #elif ACCESS == PAIRS
-#define Bits Two
-#define load_bits load_two
-#define to_lanes(bits) to_two(bits).xyxy
-#define NEUTRAL_BITS first_two(from_four(make_float4(NEUTRAL)))
+#define Taps Two
+#define load_taps load_two
+#define to_lanes(taps) to_four(padded(taps))
+#define PADDING first_two(four_in(filler))
 #else
-#define Bits Four
-#define load_bits load_four
+#define Taps Four
+#define load_taps load_four
 #define to_lanes to_four
-#define NEUTRAL_BITS from_four(make_float4(NEUTRAL))
+#define PADDING four_in(filler)
 #endif
 
 // Whether a window has a tap this far from its start.
@@ -54,19 +54,16 @@ Index end_of_real(Index start, Index size, Index dilation, Index extent) {
   return least(start + (size - 1) * dilation + 1, extent);
 }
 
-// What a window adds to the divisor along one axis.
-float counted(Index start, Index size, Index low, Index high) {
-  return to_float(least(start + size, high) - most(start, low));
-}
-
 // Items run over (outer, depths, strips, blocks, bundles), and `bundles` also counts the loads in
 // `inner`. `weights` make an index of a position. `overhangs` says that some tap is outside x.
+// `filler` is a quad of elements that are NEUTRAL.
 KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
        VALUE(Index, items) VALUE(Divisor, bundles) VALUE(Divisor, blocks) VALUE(Divisor, strips)
        VALUE(Divisor, depths) VALUE(Index4, extents) VALUE(Index4, outputs) VALUE(Index4, sizes)
        VALUE(Index4, steps) VALUE(Index4, dilations) VALUE(Index4, befores) VALUE(Index4, lows)
        VALUE(Index4, highs) VALUE(Index4, weights) VALUE(Index4, overhangs) VALUE(int, counts_all)
-       VALUE(int, takes_root) VALUE(int, has_long_indices),
+       VALUE(int, takes_root) VALUE(int, has_long_indices) VALUE(uint4, filler)
+       VALUE(float4, codings),
        SHARED(State, neighbours, SHARES != 0 ? ROWS * GROUP : 1)) {
 #if SHARES
   Index makers = GROUP - (sizes.x - 1) * dilations.x * bundles.x;
@@ -106,19 +103,19 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       // A short row of padding loads a real one and drops the result, so that loads need no test.
       if (ACCESS == CHANNELS && row_taps >= LONG_ROW && !within(top + r, extents.y)) continue;
       Index row = corner + least(most(top + r, 0), extents.y - 1) * row_loads;
-      Bits bits;
+      Taps taps;
       UNROLL for (Index t = 0; t <= last_tap; ++t) {
         int phase = to_int(t + skew) % LOAD_COLUMNS;
         if (t == 0 || phase == 0) {
-          bits = NEUTRAL_BITS;
+          taps = PADDING;
           if (SHARES != 0 || overhangs.x == 0 || within(left + t, extents.x)) {
-            bits = load_bits(x, row + (t + skew) / LOAD_COLUMNS * bundles.x);
+            taps = load_taps(x, row + (t + skew) / LOAD_COLUMNS * bundles.x);
           }
         }
         EACH_COLUMN {
           Index offset = t - COLUMN_OF(w) * steps.x;
           if (!is_tap(offset, row_taps, dilations.x)) continue;
-          State tap = leaf(lane(to_lanes(bits), ACCESS == CHANNELS ? w : phase), t);
+          State tap = leaf(lane(to_lanes(taps), ACCESS == CHANNELS ? w : phase), t);
           across[w] = offset == 0 ? tap : then(across[w], tap);
         }
       }
@@ -141,7 +138,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       Index row = ((volume * extents.z + z) * extents.y + r) * row_loads + bundle;
       EACH_COLUMN across[w] = nothing();
       for (Index t = first_real(left, dilations.x); t < end_x; t += dilations.x) {
-        float4 v = to_lanes(load_bits(x, row + t * bundles.x));
+        Lane4 v = to_lanes(load_taps(x, row + t * bundles.x));
         EACH_COLUMN across[w] = then(across[w], leaf(lane(v, w), t));
       }
       Index shift = z * weights.z + r * weights.y;
@@ -165,16 +162,16 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
     Index row = (slice * outputs.y + out_y + j) * row_stores;
     Index at = row + out_x / COLUMN_COUNT * bundles.x + bundle;
     Index start_y = top + j * steps.y;
-    float results[WIDTH];
+    Result results[WIDTH];
     EACH_COLUMN {
       Index start_x = left + COLUMN_OF(w) * steps.x;
-      float count = to_float(sizes.x * sizes.y * sizes.z);
+      Count count = to_count(sizes.x * sizes.y * sizes.z);
       if (counts_all == 0) {
-        count = counted(start_x, sizes.x, lows.x, highs.x) *
-                counted(front, sizes.z, lows.z, highs.z) *
-                counted(start_y, sizes.y, lows.y, highs.y);
+        count = to_count(overlap(start_x, sizes.x, lows.x, highs.x)) *
+                to_count(overlap(front, sizes.z, lows.z, highs.z)) *
+                to_count(overlap(start_y, sizes.y, lows.y, highs.y));
       }
-      results[w] = finish(totals[j][w], count, takes_root != 0);
+      results[w] = result_of(totals[j][w], count);
 #if IS_ARG
       if (results[w] == NEUTRAL) {  // Padding ties with such a window, and must not win.
         totals[j][w].position = first_real(front, dilations.z) * weights.z +
@@ -189,7 +186,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
     store_index(indices, has_long_indices != 0, at, totals[j][0].position)
 #endif
 #else
-    store_four(y, at, make_float4(results[0], results[1], results[2], results[3]));
+    store_four(y, at, make_result4(results[0], results[1], results[2], results[3]));
 #if IS_ARG
     store_indices(indices, has_long_indices != 0, at, totals[j][0].position, totals[j][1].position,
                   totals[j][2].position, totals[j][3].position)

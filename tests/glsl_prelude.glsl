@@ -6,6 +6,7 @@ precision highp int;
 
 #define float2 vec2
 #define float4 vec4
+#define int4 ivec4
 #define uint2 uvec2
 #define uint4 uvec4
 #define Index int
@@ -41,18 +42,24 @@ precision highp int;
 #define to_unsigned uint
 #define make_float2 vec2
 #define make_float4 vec4
+#define make_int4 ivec4
 #define make_uint2 uvec2
 #define make_uint4 uvec4
 #define make_index4 ivec4
 #define as_float uintBitsToFloat
 #define as_uint floatBitsToUint
 
+#define BYTE_SHIFT(i) (8 * ((i) & 3))
 #define SHORT_SHIFT(i) (16 * ((i) & 1))
+#define load_byte(b, i) (b[(i) >> 2] >> BYTE_SHIFT(i) & 0xffu)
 #define load_short(b, i) (b[(i) >> 1] >> SHORT_SHIFT(i) & 0xffffu)
 #define load_word(b, i) b[i]
 #define load_pair(b, i) uvec2(b[2 * (i)], b[2 * (i) + 1])
 #define load_quad(b, i) uvec4(load_pair(b, 2 * (i)), load_pair(b, 2 * (i) + 1))
 #define load_indices(b, i) ivec4(load_quad(b, i))
+#define store_byte(b, i, v)                           \
+  (atomicAnd(b[(i) >> 2], ~(0xffu << BYTE_SHIFT(i))), \
+   atomicOr(b[(i) >> 2], ((v) & 0xffu) << BYTE_SHIFT(i)))
 #define store_short(b, i, v)                             \
   (atomicAnd(b[(i) >> 1], ~(0xffffu << SHORT_SHIFT(i))), \
    atomicOr(b[(i) >> 1], ((v) & 0xffffu) << SHORT_SHIFT(i)))

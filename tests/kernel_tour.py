@@ -1,8 +1,12 @@
 """Calls that between them reach every path of every GPU kernel, on inputs that can be simulated."""
 
+from itertools import cycle
+
 import numpy as np
 from arrays import normal, with_special_values
-from calls import POOLS, REDUCTIONS, Call, batch_norm_call, like
+from calls import POOLS, REDUCTIONS, Call, batch_norm_call, is_quantized, like
+from exact import codes_for
+from typed import Typed, quantized_sample
 
 import lanewise as lw
 from lanewise.bench import reference
@@ -73,10 +77,14 @@ def tour(rng, dtype):
         yield call, with_special_values(rng, x, 1 / max(x.size, 1))
 
 
+def _on_host(tensor):
+    return lw.to_device(tensor, "cpu") if is_quantized(tensor) else tensor.numpy()
+
+
 def check_on(device, call, x, in_place=False):
     tensor = lw.to_device(x, device)
     results = call(tensor, out=tensor) if in_place else call(tensor)
-    call.verify(x, like(results, lw.Tensor.numpy))
+    call.verify(x, like(results, _on_host))
 
 
 def check_tour(device, dtype, names=None):
@@ -89,4 +97,93 @@ def check_tour(device, dtype, names=None):
     x, mean, var = normal(np.random.default_rng(1), (3, 5, 5), dtype)
     call = Call("batch_norm", lw.to_device(mean[0], device), lw.to_device(abs(var[0]), device))
     Call("batch_norm", mean[0], abs(var[0])).verify(x, call(lw.to_device(x, device)).numpy())
+    return len(stops)
+
+
+class Quantizing(Typed):
+    """A call with `quantize` fused onto it, which may miss by one code."""
+
+    CODING = 1 / 100, 3, "int8"
+
+    def __call__(self, x):
+        call = super().__call__
+        return lw.configure(lambda x: lw.quantize(call(x), *self.CODING), x).run(x)
+
+    def verify(self, x, results, note=""):
+        right = codes_for(self.expected(x)[0].values, *self.CODING)
+        assert abs(results.codes.astype(int) - right).max() <= 1, f"{self} on {x!r} {note}"
+
+
+class Resident(Typed):
+    """A call whose other arrays are on x's device too, so that a kernel makes its table."""
+
+    def __call__(self, x):
+        return Call(self.name, *[lw.to_device(each, x.device) for each in self.args])(x)
+
+
+def _typed_calls(rng):
+    """Each shape meets elements of 1 and of 8 bytes, and x and y of unlike sizes. The other choices
+    take turns, since each pairing is another kernel to build. A type after "q" is quantized."""
+    bytewise = cycle(
+        [("sum", "int8"), ("mean", "quint8"), ("argmax", "bool"), ("sum_squares", "qint8"),
+         ("prod", "uint8"), ("min", "int8"), ("std", "quint8")]
+    )  # fmt: skip
+    wider = cycle(
+        [("var", "float64"), ("argmin", "uint64"), ("sum", "int64"), ("prod", "float64"),
+         ("max", "int64"), ("mean", "int32"), ("argmax", "float64")]
+    )  # fmt: skip
+    norms = cycle([(Typed, "uint8"), (Quantizing, "qint8"), (Quantizing, "float32")])
+    for shape, axis in LINES:
+        for name, dtype in next(bytewise), next(wider):
+            yield Typed(name, axis), shape, dtype
+        for kind, dtype in next(norms), (Typed, "float64"):
+            yield kind("l2_normalize", axis), shape, dtype
+    yield Typed("sum", (0, 2), dtype="int16"), (3, 4, 35), "uint16"
+    yield Typed("max", 1), (9, 51), "uint32"
+    yield Typed("mean", 1), (9, 51), "bfloat16"
+
+    pools = [("avg_pool", {"exclude_padding": True}), ("max_pool", {"return_indices": True})]
+    bytewise = cycle([*zip(pools, ("quint8", "int8"), strict=True), (("l2_pool", {}), "qint8")])
+    wider = cycle([*zip(pools, ("float64", "int64"), strict=True)])
+    for shape, layout, window in WINDOWS:
+        for (name, options), dtype in next(bytewise), next(wider):
+            yield Typed(name, *window, layout=layout, **options), shape, dtype
+    for shape, layout, window in WINDOWS[-2:]:  # These leave totals to be divided.
+        yield Typed("avg_pool", *window, layout=layout, exclude_padding=True), shape, "qint16"
+
+    for source, result in [
+        ("uint8", "float64"),
+        ("float64", "bool"),
+        ("int8", "bfloat16"),
+        ("float16", "uint8"),
+        ("float32", "int32"),
+        ("int16", "int64"),
+        ("uint64", "int8"),
+        ("qint8", "float32"),
+    ]:
+        yield Typed("astype", result), (7, 151), source
+    for dtype in ("quint8", "int64", "float64"):
+        yield Typed("activate", activation="relu6"), (7, 151), dtype
+        yield Typed("pad", ((1, 2), (9, 0)), value=1), (70, 5), dtype
+        yield Typed("max_unpool", rng.integers(12, size=(3, 7)), (3, 4)), (3, 7), dtype
+        for shape in [(5, 3, 8), (301, 4), (3, 5, 7)]:
+            yield Resident("batch_norm", *batch_norm_call(rng, shape[1]).args), shape, dtype
+            scales = rng.uniform(0.01, 0.1, shape[1])
+            yield Typed("quantize", scales, 7, axis=1), shape, dtype
+    for dtype, squares in ("int8", "uint8"), ("float64", "int16"):
+        totals = rng.integers(1, 100, (3, 1, 7), squares)
+        yield Typed("l2_normalize", 1, sum_squares=totals), (3, 5, 7), dtype
+
+
+def check_typed_tour(device):
+    """As `check_tour`, for the types other than float32 and float16."""
+    rng = np.random.default_rng(0)
+    stops = list(_typed_calls(rng))
+    for call, shape, dtype in stops:
+        if dtype.startswith("q"):
+            x = quantized_sample(rng, shape, dtype[1:])
+        else:
+            x = call.sample(rng, shape, dtype)
+        keeps_type = call.name == "activate" or (call.name, dtype) == ("l2_normalize", "float64")
+        check_on(device, call, x, in_place=keeps_type)
     return len(stops)

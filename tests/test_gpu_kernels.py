@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from arrays import normal, pick, small_integers, with_special_values
 from calls import POOLS, Call, batch_norm_call
-from kernel_tour import check_on, check_tour
+from kernel_tour import check_on, check_tour, check_typed_tour
+from typed import FLOATS, WHOLE, Typed, quantized_sample
 
 import lanewise as lw
 from lanewise.backends.device import find_gpu
@@ -96,6 +97,17 @@ def test_oclgrind_finds_no_race_and_no_stray_access(under_oclgrind, dtype):
 @pytest.mark.kernel_tools
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
+def test_oclgrind_finds_nothing_in_elements_of_other_sizes(under_oclgrind):
+    code = """
+        from kernel_tour import check_typed_tour
+        print(check_typed_tour("opencl") > 30)
+    """
+    assert under_oclgrind(code) == ("True", "")
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+@pytest.mark.usefixtures("opencl")
 def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgrind):
     """Oclgrind knows no fence between groups, so it must report those loads, and nothing else."""
     output, log = under_oclgrind(tour_code("float32", True, ("sum", "argmax", "l2_normalize")))
@@ -119,22 +131,45 @@ def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
     assert "data race" in log
 
 
-@pytest.mark.kernel_tools
-@pytest.mark.process
-def test_every_kernel_is_also_glsl(gpu, programs, tmp_path, monkeypatch, dtype):
+@pytest.fixture
+def assert_glsl(tmp_path):
+    """Checks that programs compile as GLSL."""
     if not shutil.which("glslangValidator"):
         pytest.skip("apt-get install glslang-tools")
+    prelude = (TESTS / "glsl_prelude.glsl").read_text()
+
+    def check(programs):
+        for i, (name, defines) in enumerate(programs):
+            text = "#version 310 es\n" + sources.program_text(name, defines, prelude)
+            (tmp_path / f"{name}{i}.comp").write_text(text)
+        command = ["glslangValidator", *tmp_path.iterdir()]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout
+
+    return check
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+def test_every_kernel_is_also_glsl(gpu, programs, assert_glsl, monkeypatch, dtype):
     monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
     check_tour(gpu.id, dtype)
-    assert {name for name, _ in programs.values()} == set(sources.KERNELS)
-    prelude = (TESTS / "glsl_prelude.glsl").read_text()
-    for i, (name, defines) in enumerate(programs.values()):
-        text = "#version 310 es\n" + sources.program_text(name, defines, prelude)
-        (tmp_path / f"{name}{i}.comp").write_text(text)
-    check = subprocess.run(
-        ["glslangValidator", *tmp_path.iterdir()], capture_output=True, text=True
-    )
-    assert check.returncode == 0, check.stdout
+    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {"average"}
+    assert_glsl(programs.values())
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+def test_kernels_of_other_types_are_glsl_unless_they_compute_in_64_bits(gpu, programs, assert_glsl):
+    check_typed_tour(gpu.id)
+    narrow = [
+        (name, defines)
+        for name, defines in programs.values()
+        if not (defines["USES_DOUBLE"] or defines.get("LANE_BYTES") == 8)
+        and defines.get("X_BYTES") != 8
+    ]
+    assert {name for name, _ in narrow} == set(sources.KERNELS)
+    assert_glsl(narrow)
 
 
 @pytest.mark.usefixtures("either_fence")
@@ -145,6 +180,15 @@ def test_lines_that_are_cut_into_segments(rng, gpu, dtype):
             call = Call(name, axis)
             for _ in range(2):  # The first must leave the counters as it found them.
                 check_on(gpu.id, call, call.sample(rng, shape, dtype))
+
+
+@pytest.mark.usefixtures("either_fence")
+def test_lines_of_wide_lanes_that_are_cut_into_segments(rng, gpu):
+    for name, dtype in ("sum", "uint8"), ("argmin", "int64"), ("prod", "float64"):
+        call = Typed(name, 0)
+        check_on(gpu.id, call, call.sample(rng, (9001, 7), dtype))
+    for size in (1e-200, 1, 1e200):  # The squares are kept at another scale for each.
+        check_on(gpu.id, Typed("std"), rng.standard_normal(70001) * size)
 
 
 def test_long_lines_across_rows_are_scaled_by_a_map(rng, gpu, monkeypatch, dtype):
@@ -210,6 +254,55 @@ def test_a_new_batch_size_needs_no_new_kernel(rng, gpu, programs):
         assert counts == counts[:1] * len(counts), call
 
 
+def test_a_new_batch_size_of_integers_needs_no_new_kernel(gpu, programs):
+    for call in Call("sum"), Call("mean", (0, 2)), Call("sum", 1), Call("avg_pool", "global"):
+        programs.clear()
+        counts = set()
+        for batch in (1, 3, 1000, 100_000):
+            info = lw.TensorInfo((batch, 4, 12, 14), "uint8", scale=0.1)
+            lw.configure(call, info, device=gpu.id)
+            counts.add(len(programs))
+        assert len(counts) == 1, call
+
+
+def test_a_new_scale_or_zero_point_needs_no_new_kernel(gpu, programs):
+    def model(t):
+        pooled, indices = lw.max_pool(lw.activate(t, "relu6"), 2, return_indices=True)
+        return (
+            lw.avg_pool(lw.pad(t, 1), 3, 1, 1),
+            lw.max_unpool(pooled, indices, (12, 14)),
+            lw.mean(t, 1),
+            lw.quantize(lw.l2_normalize(t), t.scale / 2, t.zero_point),
+        )
+
+    counts = set()
+    for scale, zero_point in (0.1, 0), (1, 255), (2, 7):
+        info = lw.TensorInfo((2, 4, 12, 14), "uint8", scale=scale, zero_point=zero_point)
+        lw.configure(model, info, device=gpu.id)
+        counts.add(len(programs))
+    assert len(counts) == 1
+
+
+@pytest.mark.parametrize("error", ["1.0000004f", "0.9999996f"])
+def test_quantizing_is_exact_although_division_is_not(rng, gpu, monkeypatch, error):
+    read = sources._read
+    assert "clamp(a / b," in read("stores")
+    monkeypatch.setattr(gpu, "_built", {})
+    monkeypatch.setattr(
+        sources, "_read", lambda name: read(name).replace("clamp(a / b,", f"clamp(a / b * {error},")
+    )
+    for scale in np.float32([*rng.uniform(0.01, 3, 8), 1, 1e-37, 1e-42, 1e33]):
+        ties = np.arange(-32768, 32768, 0.5, dtype=np.float32) * scale
+        x = np.stack([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf)])
+        check_on(gpu.id, Typed("quantize", scale, 0, "int16"), x)
+
+
+def test_a_result_of_another_type_may_have_another_order(rng, gpu):
+    t, call = quantized_sample(rng, (5, 7), "uint8"), Typed("quantize", 0.3, -9, "int16")
+    out = lw.to_device(lw.quantized(np.zeros((5, 7), np.int16, "F"), 0.3, -9), gpu.id)
+    call.verify(t, lw.to_device(call(lw.to_device(t, gpu.id), out=out), "cpu"))
+
+
 def test_statistics_of_any_range_are_read_without_float64(gpu):
     x = np.float32([[1e30, 1e-30, 16_777_218, 3, 1]])
     mean = np.array([0, 0, 16_777_216.75, -5, 0])
@@ -219,9 +312,12 @@ def test_statistics_of_any_range_are_read_without_float64(gpu):
     np.testing.assert_allclose(y, [[1, 1, 1.25, 4, 0]], rtol=1e-6)
 
 
-@pytest.mark.parametrize("statistic_type", ["int32", "int64"])
-def test_statistics_may_be_integers(rng, gpu, statistic_type):
-    x, mean, var = normal(rng, (3, 2)), np.array([-7, 2**20]), np.array([4, 2**30])
-    operands = [lw.to_device(each.astype(statistic_type), gpu.id) for each in (mean, var)]
-    y = lw.batch_norm(lw.to_device(x, gpu.id), *operands).numpy()
-    Call("batch_norm", mean, var).verify(x, y)
+@pytest.mark.parametrize("statistic_type", [*WHOLE, *FLOATS])
+@pytest.mark.parametrize("x_type", ["float32", "float64"])
+def test_statistics_may_have_any_type(rng, gpu, x_type, statistic_type):
+    call = Typed("astype", statistic_type)
+    mean, var = call.sample(rng, (2, 5), statistic_type)
+    var = np.where(var > 0, var, var.dtype.type(1))
+    x = normal(rng, (3, 5), x_type)
+    y = lw.batch_norm(*[lw.to_device(each, gpu.id) for each in (x, mean, var)]).numpy()
+    Typed("batch_norm", mean.astype(np.float64), var.astype(np.float64)).verify(x, y)

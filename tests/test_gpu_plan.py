@@ -72,6 +72,15 @@ def test_constants_are_copied_at_configure(opencl, rng, place):
         call.verify(x, plan.run(each))
 
 
+def test_constants_may_be_big_endian(opencl):
+    squares, whole = np.array([[4], [16]], ">f8"), np.array([1, 258], ">i2")
+    x = np.float32([[2, 6], [4, 8]])
+    plan = lw.configure(
+        lambda x: (lw.l2_normalize(x, sum_squares=squares), whole), x, device=opencl
+    )
+    assert bits(plan.run(x)) == bits((np.float32([[1, 3], [1, 2]]), np.int16([1, 258])))
+
+
 def test_a_chain_with_branches_matches_its_steps(opencl, rng):
     x = normal(rng, SHAPE)
     tensor = lw.to_device(x, opencl)

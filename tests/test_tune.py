@@ -60,6 +60,24 @@ def test_a_later_plan_of_the_same_shape_uses_the_winner(opencl, half_groups_win,
     assert group_of(lw.configure(SILU, x[1:], device=opencl)) == usual
 
 
+def test_a_winner_serves_any_scale_but_not_plain_integers(opencl, half_groups_win):
+    plain, first, second = (lw.TensorInfo(INFO.shape, "uint8", scale=s) for s in (None, 0.1, 3))
+    tuned = group_of(lw.configure(SILU, first, device=opencl, tune=True))
+    assert group_of(lw.configure(SILU, second, device=opencl)) == tuned
+    assert group_of(lw.configure(SILU, plain, device=opencl)) == 2 * tuned
+
+
+def test_other_types_can_be_timed(opencl, monkeypatch):
+    monkeypatch.setattr(tune, "CANDIDATES", {"team": (1,)})
+    t = lw.quantized(np.uint8([[1, 2], [4, 7]]), 0.5, 1)
+
+    def means(t):
+        return lw.mean(t, 1), lw.mean(t.astype("bfloat16"), 1)
+
+    rounded, real = lw.configure(means, t, device=opencl, tune=True).run(t)
+    assert (rounded.codes.tolist(), real.tolist()) == ([1, 5], [0.25, 2.25])
+
+
 def test_a_direct_call_that_came_before_uses_the_winner(opencl, half_groups_win, monkeypatch):
     tensor, groups = lw.to_device(np.ones(INFO.shape, INFO.dtype), opencl), []
     SILU(tensor)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Iterable, Sequence
 
 from lanewise.arguments import Shape
 from lanewise.backends.views import View
-from lanewise.dtypes import FLOAT16
 
 QUAD_BYTES = 16  # The widest load.
 CACHE_LINE_BYTES = 128
@@ -41,6 +41,6 @@ def are_adjacent(shape: Shape, order: Sequence[int], axes: Sequence[int]) -> boo
     return not places or places == list(range(places[0], places[0] + len(places)))
 
 
-def element_types(x: View, y: View) -> dict[str, int]:
-    """The defines of elements.cl."""
-    return {"X_HALF": x.dtype == FLOAT16, "Y_HALF": y.dtype == FLOAT16}
+def quad_of(element: bytes) -> tuple[int, ...]:
+    """The words of a quad that is filled with one element."""
+    return struct.unpack("=4I", element * (QUAD_BYTES // len(element)))

@@ -11,11 +11,13 @@ import numpy as np
 from lanewise import _native
 from lanewise.arguments import Array, Shape
 from lanewise.backends.explain import count
+from lanewise.backends.gpu.arithmetic import Arithmetic, arithmetic_for
 from lanewise.backends.gpu.device import COUNTERS, Gpu, Kernel
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.values import Values
 from lanewise.backends.views import Operand, View, dense_copy, dense_strides
-from lanewise.dtypes import INT32, DType
+from lanewise.dtypes import FLOAT64, INT32, DType, native
+from lanewise.graph.forms import Form
 
 # From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
 LONG_INDEX_FROM = 1 << 30
@@ -99,10 +101,10 @@ class Builder:
 
     def constant(self, array: Array) -> View:
         """One of the graph's, which keeps it alive."""
-        memory, strides = dense_copy(array)
+        memory, strides = dense_copy(array.astype(native(array.dtype), copy=False))
         if id(array) not in self._uploads:
             self._uploads[id(array)] = self.gpu.native.upload(memory)
-        return self._keep(self._uploads[id(array)], array.shape, array.dtype, strides)
+        return self._keep(self._uploads[id(array)], array.shape, memory.dtype, strides)
 
     def indices(self, rows: Sequence[Sequence[int]]) -> View:
         """A table of Index4 for one launch."""
@@ -134,9 +136,13 @@ class Builder:
         self._temporaries.append(self.take(shape, dtype, strides))
         return self._temporaries[-1]
 
+    def arithmetic(self, form: Form, x: View, y: View, table: View | None = None) -> Arithmetic:
+        return arithmetic_for(self.gpu.properties, form, x, y, table)
+
     def kernel(
         self,
         name: str,
+        arithmetic: Arithmetic | None,
         pinned: Mapping[str, Any] | None = None,
         group: int | None = None,
         /,
@@ -144,7 +150,10 @@ class Builder:
     ) -> Program:
         """`pinned` values are compiled in, so none may depend on the batch size."""
         group = self.group if group is None else group
-        values = Values(name, pinned or {}, self.is_long)
+        values = Values(name, pinned or {}, self.is_long, arithmetic)
+        defines["USES_DOUBLE"] = arithmetic is not None and arithmetic.real == FLOAT64
+        if arithmetic:
+            defines |= arithmetic.defines()
         kernel = self.gpu.kernel(name, {**defines, **values.defines()}, group, self.is_long)
         return Program(kernel, values)
 

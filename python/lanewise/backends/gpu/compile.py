@@ -12,9 +12,15 @@ from lanewise.backends.cpu.map import copy
 from lanewise.backends.explain import explain
 from lanewise.backends.gpu.builder import Builder, Tuning
 from lanewise.backends.gpu.device import Gpu
-from lanewise.backends.gpu.schedule import remembered_tuning, require_support, schedule_node
+from lanewise.backends.gpu.schedule import (
+    on_device,
+    remembered_tuning,
+    require_support,
+    schedule_node,
+)
 from lanewise.backends.placement import Placed, Placement
 from lanewise.backends.views import Layout, View, dense_strides, host_layout
+from lanewise.dtypes import native
 from lanewise.graph import forms
 from lanewise.graph.node import Node, Placeholder
 from lanewise.graph.trace import Graph
@@ -62,7 +68,7 @@ class Compiler:
         from lanewise.backends.gpu.tune import tune
 
         placement, builder = self._start(strides)
-        nodes = list(placement.walk(None, builder))
+        nodes = list(map(on_device, placement.walk(None, builder)))
         self._tunings = dict(zip(self._graph.nodes, tune(self._gpu, nodes), strict=True))
 
     def compile(
@@ -70,7 +76,7 @@ class Compiler:
     ) -> Compiled:
         placement, builder = self._start(strides)
         nodes = []
-        for placed in placement.walk(out_strides, builder):
+        for placed in map(on_device, placement.walk(out_strides, builder)):
             if placed.node not in self._tunings:
                 self._tunings[placed.node] = remembered_tuning(self._gpu, placed) or Tuning()
             nodes.append((placed, schedule_node(builder, placed, self._tunings[placed.node])))
@@ -99,14 +105,16 @@ def for_arrays(
     workspace: _native.Workspace | None = None,
 ) -> _native.Executable:
     """A CPU program whose middle step is a round trip to the device. The steps around it gather
-    and scatter those arrays that do not lie as they do there."""
+    and scatter those arrays that do not lie as they do there, or have another byte order."""
     graph, results = compiled.graph, compiled.placement.results
     first_result = WORKSPACE + 1 + len(graph.inputs)
     arena = Arena(first_result + len(results))
     read = {each for node in graph.nodes for each in node.inputs if isinstance(each, Placeholder)}
 
     def dense(view: View, like: Shape) -> View:
-        return view if view.lies_like(like) else arena.take(view.shape, view.dtype, like)
+        if view.lies_like(like) and (view.dtype.isnative or not view.nbytes):
+            return view
+        return arena.take(view.shape, native(view.dtype), like)
 
     before, sent = [], []
     for i, value in enumerate(graph.inputs):

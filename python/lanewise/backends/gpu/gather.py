@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, size_of
+from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, quad_of, size_of
 from lanewise.backends.gpu.builder import Builder, scaled
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.values import divisor
 from lanewise.backends.views import View, ceil_div, dense_strides
-from lanewise.dtypes import INT32, INT64
+from lanewise.dtypes import INT32, INT64, is_float
 from lanewise.graph import forms
 
 # What an item moves. Its units share the working out of its place.
 ITEM_BYTES = 32
+MAX_UNITS = 16  # Each takes registers, however small it is.
 LONG_AXIS = 4  # Times the depth.
 # Elements that an item of unpooling takes.
 SCATTER_DEPTH = 4
@@ -61,7 +61,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         axes[0] = _Axis(run // unit, run // unit, 0, unit)
 
     axes = axes or [_Axis(1, 1, 0, 0)]
-    depth = scaled(ITEM_BYTES // unit, builder.tuning.depth)
+    depth = scaled(min(ITEM_BYTES // unit, MAX_UNITS), builder.tuning.depth)
     # The outermost axis whose length wastes few of an item's units, or else the longest.
     deep = max(range(len(axes)), key=lambda i: (min(axes[i].extent, LONG_AXIS * depth), i))
     builder.reach(*[axis.extent + 2 * axis.x_extent for axis in axes])
@@ -78,7 +78,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         ]
         items, y_stride = items * along, y_stride * extent
 
-    kernel = builder.kernel("gather", MAY_RUN_IN_PLACE=1, UNIT_BYTES=unit, DEPTH=depth)
+    kernel = builder.kernel("gather", None, MAY_RUN_IN_PLACE=1, UNIT_BYTES=unit, DEPTH=depth)
     builder.launch(
         kernel,
         ceil_div(items, kernel.group),
@@ -90,7 +90,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         rank=len(axes),
         deep_axis=deep,
         deep_extent=axes[deep].extent,
-        filler=struct.unpack("=4I", form.value * (QUAD_BYTES // len(form.value))),
+        filler=quad_of(form.value),
     )
 
 
@@ -98,17 +98,18 @@ def pad(builder: Builder, form: forms.Pad, x: View, y: View) -> None:
     _gather(builder, x, y, form, "gather: " + form.mode)
 
 
-def copy(builder: Builder, form: forms.Copy, x: View, y: View) -> None:
+def move(builder: Builder, x: View, y: View) -> None:
+    """Copies bits, whatever they stand for."""
     _gather(builder, x, y, forms.Pad((0,) * len(x.shape), "constant", bytes(1)), "gather: copy")
 
 
 def arranged(builder: Builder, x: View, order: Sequence[int]) -> View:
     """`x` with its axes in this order in memory: itself, or else a copy."""
     if x.lies_like(strides := dense_strides(x.shape, x.dtype, order)):
-        return View(x.operand, x.shape, strides)
+        return View(x.operand, x.shape, strides, x.coding)
     y = builder.temporary(x.shape, x.dtype, order)
-    copy(builder, forms.Copy(), x, y)
-    return y
+    move(builder, x, y)
+    return y.coded(x.coding)
 
 
 @contextmanager
@@ -120,13 +121,13 @@ def written(
     for y in results:
         strides = dense_strides(y.shape, y.dtype, order)
         if y.lies_like(strides):
-            places.append(View(y.operand, y.shape, strides))
+            places.append(View(y.operand, y.shape, strides, y.coding))
         else:
-            places.append(builder.temporary(y.shape, y.dtype, order))
+            places.append(builder.temporary(y.shape, y.dtype, order).coded(y.coding))
     yield places
     for place, y in zip(places, results, strict=True):
         if place.operand != y.operand:
-            copy(builder, forms.Copy(), place, y)
+            move(builder, place, y)
 
 
 def planar_order(x: View, y: View, axes: Sequence[int]) -> list[int]:
@@ -150,7 +151,9 @@ def unpool(builder: Builder, form: forms.Unpool, x: View, indices: View, result:
     x_plane, y_plane = size_of(x) // outer, size_of(result) // outer
     winners = builder.temporary((size_of(result),), INT32)
     depth = scaled(SCATTER_DEPTH, builder.tuning.depth)
-    kernel = builder.kernel("scatter", UNIT_BYTES=x.itemsize, DEPTH=depth)
+    filler = quad_of(form.zero)
+    pinned = {"filler": filler} if is_float(x.dtype) else {}  # Integers may have any zero point.
+    kernel = builder.kernel("scatter", None, pinned, UNIT_BYTES=x.itemsize, DEPTH=depth)
     with written(builder, [result], order) as (y,):
         for job, planes, other in (
             ("CLEAR", y_plane, x_plane),
@@ -172,4 +175,5 @@ def unpool(builder: Builder, form: forms.Unpool, x: View, indices: View, result:
                 other_plane=other,
                 cells=y_plane // inner,
                 has_long_indices=indices.dtype == INT64,
+                filler=filler,
             )

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.backends.gpu.axes import CACHE_LINE_BYTES, QUAD_BYTES, element_types
+from lanewise.backends.gpu.arithmetic import Arithmetic
+from lanewise.backends.gpu.axes import CACHE_LINE_BYTES, QUAD_BYTES
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.device import floor_power_of_two
 from lanewise.backends.gpu.teams import Lines
 from lanewise.backends.views import View, ceil_div
-from lanewise.dtypes import FLOAT16, FLOAT32, DType
+from lanewise.dtypes import DType, is_whole
 
 # Bytes that an item has in flight, which cover the memory's latency.
 HELD_BYTES = 64
+# Narrower loads than this take as many registers, and as much code.
+MIN_STEP_BYTES = 8
 # Lines this short are compiled in and need no team. Across rows that is worth a kernel only if
 # there are WIDE_ROW lines side by side, as in the planes of an image.
 SHORT_LINE = 8
@@ -25,8 +28,10 @@ WIDE_ROW = 64
 STAGED_ELEMENTS = 16
 STAGED_ROWS = 32
 
-_FLOAT_STATES = ("SUM", "SUM_SQUARES", "MIN", "MAX")
-_LARGEST_STATE_BYTES = 20  # In local memory.
+_PLAIN_FOLDS = ("SUM", "SUM_SQUARES", "MIN", "MAX")
+# The lanes of a State that has several: in a buffer, and at most in local memory.
+_PACKED_STATE_LANES = 4
+_LARGEST_STATE_LANES = 5
 
 
 class Job(NamedTuple):
@@ -34,8 +39,8 @@ class Job(NamedTuple):
 
     name: str  # "reduce" or "normalize".
     fold: str
-    x: View
-    y: View
+    arithmetic: Arithmetic
+    y: View  # Results, or else indices.
     typical: Sequence[Lines]  # Of each stage.
     has_windows: bool = False
 
@@ -44,10 +49,27 @@ class Job(NamedTuple):
         return self.name == "normalize"
 
     @property
+    def x(self) -> View:
+        return self.arithmetic.x
+
+    @property
+    def chunk(self) -> int:
+        return self.arithmetic.chunk(is_stored=self.normalizes)
+
+    @property
+    def state_is_lane(self) -> bool:
+        """As in folds.cl."""
+        if self.normalizes:
+            return self.arithmetic.is_modest
+        wraps = self.fold == "PRODUCT" and is_whole(self.arithmetic.lane)
+        return wraps or self.fold in _PLAIN_FOLDS
+
+    @property
     def state(self) -> DType:
         """How a State is kept in memory."""
-        is_float = self.fold in _FLOAT_STATES or (self.normalizes and self.x.dtype == FLOAT16)
-        return FLOAT32 if is_float else np.dtype((np.void, QUAD_BYTES))
+        lane = self.arithmetic.lane
+        packed = np.dtype((np.void, _PACKED_STATE_LANES * lane.itemsize))
+        return lane if self.state_is_lane else packed
 
 
 class Shape(NamedTuple):
@@ -77,12 +99,14 @@ def _choose_shape(job: Job, group: int) -> Shape:
     is_plain = len(job.typical) == 1 and not job.has_windows
     is_short = is_plain and 0 < length <= SHORT_LINE
     if inner == 1:
-        if is_short and (length < SHORT_LINE or job.x.dtype == FLOAT16):
+        if is_short and (length < SHORT_LINE or job.chunk >= SHORT_LINE):
             return Shape("PACKED", True)
-        if is_plain and length % 4 and length * STAGED_ROWS <= group * STAGED_ELEMENTS:
+        # Rows of bytes that are whole fours may still be mostly edges, since a chunk is so long.
+        has_edges = length % (job.chunk if job.chunk > SHORT_LINE else 4)
+        if is_plain and has_edges and length * STAGED_ROWS <= group * STAGED_ELEMENTS:
             return Shape("STAGED")
         if length >= SHORT_LINE or job.has_windows:
-            return Shape("ROW", step=QUAD_BYTES // job.x.itemsize)
+            return Shape("ROW", step=job.chunk)
     are_adjacent = all(lines.inner % 4 == 0 for lines in job.typical)
     return Shape("ADJACENT" if are_adjacent else "APART", is_short and inner >= WIDE_ROW)
 
@@ -91,7 +115,8 @@ def _choose_depth(builder: Builder, job: Job, shape: Shape) -> int:
     if shape.name == "STAGED":
         return STAGED_ELEMENTS // 4
     length = job.typical[0].length
-    depth = HELD_BYTES // (4 * job.x.itemsize if shape.name == "ADJACENT" else QUAD_BYTES)
+    least_bytes = MIN_STEP_BYTES if shape.name == "ADJACENT" else QUAD_BYTES
+    depth = HELD_BYTES // max(4 * job.x.itemsize, least_bytes)
     if job.normalizes and shape.name == "ADJACENT":
         depth *= 2  # Its team is only as tall as the group is narrow, and must hold the line.
     elif job.normalizes and shape.name == "ROW":
@@ -104,10 +129,10 @@ def _choose_depth(builder: Builder, job: Job, shape: Shape) -> int:
 
 
 def _choose_group(builder: Builder, job: Job, shape: Shape, depth: int) -> int:
-    shared = shape.lanes * (FLOAT32.itemsize if job.state == FLOAT32 else _LARGEST_STATE_BYTES)
+    shared = shape.lanes * (1 if job.state_is_lane else _LARGEST_STATE_LANES)
     if shape.name == "STAGED":
-        shared += STAGED_ELEMENTS * FLOAT32.itemsize
-    group = builder.group_sharing(shared)
+        shared += STAGED_ELEMENTS
+    group = builder.group_sharing(shared * job.arithmetic.lane.itemsize)
     # Between its loads and its stores, a group that normalizes leaves memory idle. Smaller ones
     # fill each other's gaps, so it is halved if it then still holds its lines.
     if job.normalizes and shape.name in ("ROW", "ADJACENT") and not shape.is_short:
@@ -130,6 +155,7 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
     depth = _choose_depth(builder, job, shape)
     program = builder.kernel(
         job.name,
+        job.arithmetic,
         pinned,
         _choose_group(builder, job, shape, depth),
         FOLD=job.fold,
@@ -139,7 +165,8 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         JOINS=may_join,
         WINDOWS=job.has_windows,
         MAY_RUN_IN_PLACE=job.normalizes,
-        **element_types(job.x, job.y),
+        PARTS=job.chunk // 4,
+        IS_MODEST=job.arithmetic.is_modest,
     )
     return LineKernel(program, shape, depth, may_join)
 

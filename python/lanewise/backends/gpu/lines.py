@@ -19,9 +19,9 @@ from lanewise.backends.gpu.teams import (
     share_out_staged,
 )
 from lanewise.backends.views import View
-from lanewise.dtypes import FLOAT32, INT64
+from lanewise.dtypes import INT64
 
-# An item of a reduction takes up to this many quads of a row, to repay its set-up and its tree.
+# An item of a reduction takes up to this many chunks of a row, to repay its set-up and its tree.
 ROW_STEPS = 20
 # Yet a row has enough items to read whole cache lines, while each keeps this many steps.
 # Normalizing insists more, since it stores too.
@@ -75,7 +75,7 @@ class Folder:
         most = depth if self._scales else ROW_STEPS if is_row else MAX_STEPS
         most = min(scaled(most, -team), MAX_STEPS)
         # Where merging is dear, teams are half as large.
-        thrift = 1 if job.normalizes or job.state == FLOAT32 else 2
+        thrift = 1 if job.normalizes or job.state_is_lane else 2
         # Items side by side read a cache line, or two if rows do not start at one. Normalizing
         # reads a line twice unless it is held, so it keeps to one and has the larger team.
         is_aligned = lines.inner * job.x.itemsize % CACHE_LINE_BYTES == 0
@@ -167,7 +167,7 @@ class Folder:
             outer, _, inner = stage.lines
             teams = self._share_out(stage.lines, states is not None, not pending)
             if factors and not table and (teams.segments > 1 or not self._scales):
-                table = self._builder.temporary((factors, outer * inner), FLOAT32)
+                table = self._builder.temporary((factors, outer * inner), self._job.arithmetic.lane)
             if teams.segments > 1 and not teams.joins:
                 pending.insert(0, Stage(Lines(outer, teams.segments, inner)))
             kept = self._states_of(stage.lines, teams) if pending else None

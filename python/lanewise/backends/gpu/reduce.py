@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from lanewise.arguments import Shape
 from lanewise.backends.gpu import map
 from lanewise.backends.gpu.axes import size_of, typical_shape
@@ -14,7 +16,7 @@ from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.teams import Lines
 from lanewise.backends.views import View
-from lanewise.dtypes import FLOAT16
+from lanewise.dtypes import FLOAT32
 from lanewise.graph import forms
 
 # A first stage this long leaves too few States for the later ones to matter.
@@ -61,18 +63,20 @@ def reduce(builder: Builder, form: forms.Reduce, x: View, y: View) -> None:
     else:
         typical = [Lines(size_of(y), 0, 1)]
         stages = [Stage(typical[0])]
-    job = Job("reduce", form.fold.upper(), x, y, typical)
+    job = Job("reduce", form.fold.upper(), builder.arithmetic(form, x, y), y, typical)
     Folder(builder, job, divisor=form.divisor, takes_root=form.root).fold(stages)
 
 
 def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None:
     stages, typical = _stages(x, (form.axis,))
-    scale = 2.0 ** signature_of("normalize").constants["RESCALE"]
+    arithmetic = builder.arithmetic(form, x, y)
+    reach = np.finfo(arithmetic.real).maxexp // np.finfo(FLOAT32).maxexp  # RANGE in reals.cl.
+    scale = 2.0 ** (signature_of("normalize").constants["FLOAT_RESCALE"] * reach)
     ceiling = 1 / form.least_norm if form.least_norm else math.inf
     ceilings = ceiling, ceiling * scale, ceiling / scale
-    folder = Folder(builder, Job("normalize", "NORM", x, y, typical), ceilings=ceilings)
-    factors = 1 if x.dtype == FLOAT16 else 2  # As in norms.cl.
+    folder = Folder(builder, Job("normalize", "NORM", arithmetic, y, typical), ceilings=ceilings)
+    factors = 1 if arithmetic.is_modest else 2  # As in norms.cl.
     if table := folder.fold(stages, factors):
-        map.scale(builder, x, table, y, form.axis)
+        map.scale(builder, arithmetic, table, form.axis)
     elif folder.may_give_factors():  # So that a new batch size finds it built.
-        map.scaling_kernel(builder, x, y, form.axis, factors)
+        map.scaling_kernel(builder, arithmetic, form.axis, factors)

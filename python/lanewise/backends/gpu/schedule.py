@@ -7,11 +7,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lanewise.backends.gpu import gather, map, reduce, window
+from lanewise.backends.gpu.arithmetic import arithmetic_for, only_moves
 from lanewise.backends.gpu.axes import size_of
-from lanewise.backends.gpu.builder import Builder, Tuning
+from lanewise.backends.gpu.builder import LONG_INDEX_FROM, Builder, Tuning
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.placement import Placed, result_order
+from lanewise.backends.views import View
+from lanewise.dtypes import FLOAT64, native
 from lanewise.graph import forms
+from lanewise.graph.node import Node
 from lanewise.graph.trace import Graph
 
 if TYPE_CHECKING:
@@ -20,7 +24,9 @@ if TYPE_CHECKING:
 # Each takes the builder, the form, and a view of each input and then of each result. Results have
 # the order of axes that `result_order` gives.
 _SCHEDULERS: dict[type, Callable[..., None]] = {
-    forms.Copy: gather.copy,
+    forms.Copy: map.copy,
+    forms.Clip: map.clip,
+    forms.Quantize: map.quantize,
     forms.Activate: map.activate,
     forms.Statistics: map.statistics,
     forms.Affine: map.affine,
@@ -33,14 +39,51 @@ _SCHEDULERS: dict[type, Callable[..., None]] = {
 }
 # Unpooling ranks the positions of a plane in 32-bit words.
 MAX_UNPOOLED_PLANE = (1 << 32) - 1
-# Scratch is largest where each float16 leaves a State of 16 bytes.
-MAX_SCRATCH_RATIO = 8
+# Scratch is largest where each element leaves a State of four doubles.
+MAX_SCRATCH_PER_ELEMENT = 32
+
+
+def _in_native_order(view: View) -> View:
+    slot, offset, dtype = view.operand
+    return View((slot, offset, native(dtype)), view.shape, view.strides)
+
+
+def on_device(placed: Placed) -> Placed:
+    """With the views that kernels see: in native byte order, and through the node's codings."""
+    inputs = [view and _in_native_order(view) for view in placed.inputs]
+    return placed._replace(inputs=inputs).with_codings()
+
+
+def _require_arithmetic(node: Node, gpu: Gpu) -> None:
+    inputs = [None if v is None else View((0, 0, v.dtype), v.shape, ()) for v in node.inputs]
+    results = [View((0, 0, dtype), shape, ()) for shape, dtype in node.results]
+    _, (x, *others), (y, *_) = on_device(Placed(node, inputs, results))
+    device = gpu.properties
+    if not device.has_int64 and max(size_of(x), size_of(y)) >= LONG_INDEX_FROM:
+        raise ValueError(
+            f"{node.name}: {gpu.id} has no 64-bit integers, so a tensor must have fewer than 2**30 "
+            "elements; work in smaller batches"
+        )
+    if only_moves(node.form, x, y):
+        return
+    arithmetic = arithmetic_for(device, node.form, x, y, *others[:1])
+    if arithmetic.real == FLOAT64 and not device.has_float64:
+        raise TypeError(
+            f"{node.name}: this is computed in float64, which {gpu.id} lacks; ask for "
+            'dtype="float32", or convert x with astype("float32") before it goes to the device'
+        )
+    if arithmetic.needs_int64 and not device.has_int64:
+        raise TypeError(
+            f"{node.name}: this is computed in 64-bit integers, which {gpu.id} lacks; convert x "
+            'with astype("float32") before it goes to the device, or use the CPU'
+        )
 
 
 def require_support(graph: Graph, gpu: Gpu) -> None:
     """Raises if the device cannot hold or compute some part of the graph."""
     limit = gpu.properties.max_allocation
     for node in graph.nodes:
+        _require_arithmetic(node, gpu)
         inputs = [(each.shape, each.dtype) for each in node.inputs if each is not None]
         for shape, dtype in (*inputs, *node.results):
             if (nbytes := math.prod(shape) * dtype.itemsize) > limit:
@@ -59,15 +102,16 @@ def require_support(graph: Graph, gpu: Gpu) -> None:
 
 def may_lack_scratch(graph: Graph, gpu: Gpu) -> bool:
     """Whether some array is so near the device's limit that only scheduling tells if it fits."""
-    arrays = [(each.shape, each.dtype) for each in graph.inputs if each is not None]
-    arrays += [each for node in graph.nodes for each in node.results]
-    largest = max([math.prod(shape) * dtype.itemsize for shape, dtype in arrays])
-    return largest * MAX_SCRATCH_RATIO > gpu.properties.max_allocation
+    shapes = [each.shape for each in graph.inputs if each is not None]
+    shapes += [shape for node in graph.nodes for shape, _ in node.results]
+    largest = max([math.prod(shape) for shape in shapes])
+    return largest * MAX_SCRATCH_PER_ELEMENT > gpu.properties.max_allocation
 
 
 def _tuning_entry(gpu: Gpu, placed: Placed) -> Entry:
     views = [view for view in (*placed.inputs, *placed.results) if view]
-    layouts = [f"{view.dtype} {view.shape} {view.strides}" for view in views]
+    # A coding changes the kernel, but its scale and zero point do not.
+    layouts = [f"{v.dtype} {v.shape} {v.strides}" + " coded" * bool(v.coding) for v in views]
     return gpu.cache_entry("tuning", repr(Tuning()), repr(placed.node.form), *layouts)
 
 

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 FOLDER = Path(__file__).parents[2] / "opencl"
 
+_ELEMENTS = ("reals", "lanes", "loads", "stores")
 # The files of each kernel, after the prelude and common.cl.
 KERNELS = {
-    "map": ("elements", "activations", "map"),
-    "coefficients": ("coefficients",),
-    "reduce": ("elements", "folds", "lines", "reduce"),
-    "normalize": ("elements", "folds", "norms", "lines", "normalize"),
-    "window": ("elements", "folds", "window"),
+    "map": (*_ELEMENTS, "activations", "map"),
+    "coefficients": ("reals", "lanes", "coefficients"),
+    "reduce": (*_ELEMENTS, "folds", "lines", "reduce"),
+    "normalize": (*_ELEMENTS, "folds", "norms", "lines", "normalize"),
+    "window": (*_ELEMENTS, "folds", "window"),
+    "average": (*_ELEMENTS, "average"),
     "gather": ("units", "gather"),
     "scatter": ("units", "scatter"),
 }

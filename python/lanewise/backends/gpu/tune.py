@@ -15,6 +15,7 @@ from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.schedule import remember_tuning, remembered_tuning, schedule_node
 from lanewise.backends.placement import Placed
 from lanewise.backends.views import View
+from lanewise.dtypes import is_float
 
 # The powers of two that are tried for each field of a Tuning, one field after another.
 CANDIDATES = {"group": (-2, -1, 1), "depth": (-1, 1), "team": (-2, -1, 1, 2)}
@@ -43,13 +44,14 @@ class _Trial:
     def _stand_in(self, view: View, is_read: bool) -> View:
         if is_read:
             rng = np.random.default_rng(0)
-            is_float = view.dtype.kind == "f"
-            pattern = rng.uniform(0.5, 1.5, _PATTERN) if is_float else np.arange(_PATTERN)
+            pattern = (
+                rng.uniform(0.5, 1.5, _PATTERN) if is_float(view.dtype) else np.arange(_PATTERN)
+            )
             buffer = self._gpu.native.upload(np.resize(pattern.astype(view.dtype), size_of(view)))
         else:
             buffer = self._gpu.native.allocate(view.nbytes)
         self._buffers.append(buffer)
-        return View((len(self._buffers) - 1, 0, view.dtype), view.shape, view.strides)
+        return View((len(self._buffers) - 1, 0, view.dtype), view.shape, view.strides, view.coding)
 
     def _time(self, sequence: _native.Launches, launches: int) -> float:
         start = time.perf_counter()

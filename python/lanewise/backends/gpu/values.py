@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from lanewise.backends.gpu.arithmetic import Arithmetic
 from lanewise.backends.gpu.sources import signature_of
+from lanewise.dtypes import FLOAT32, INT32, INT64, UINT32, DType
 
 
 def divisor(value: int, is_long: bool, last: int = 0) -> tuple[int, int, int, int]:
@@ -22,22 +23,36 @@ def divisor(value: int, is_long: bool, last: int = 0) -> tuple[int, int, int, in
 class Values:
     """A value is a number or the name of a constant of the kernel, or a sequence of those."""
 
-    def __init__(self, kernel: str, pinned: Mapping[str, Any], is_long: bool) -> None:
-        """Only integers can be pinned."""
+    def __init__(
+        self, kernel: str, pinned: Mapping[str, Any], is_long: bool, arithmetic: Arithmetic | None
+    ) -> None:
+        """Only whole numbers can be pinned. `arithmetic` gives the value of `codings`."""
         _, self._declared, self._constants = signature_of(kernel)
-        self._pinned, self._is_long = pinned, is_long
+        self._is_long = is_long
+        index = INT64 if is_long else INT32
+        self._types = dict(Index=index, Divisor=index, float=FLOAT32, int=INT32, uint=UINT32)
+        self._given: dict[str, Any] = {}
+        if arithmetic:
+            lane, real = arithmetic.lane, arithmetic.real
+            self._types |= {
+                "Lane": lane,
+                "Real": real,
+                "Count": lane if arithmetic.rounds else real,
+            }
+            self._given["codings"] = arithmetic.codings
+            if not (arithmetic.x.coding or arithmetic.y.coding):
+                pinned = {**pinned, **self._given}
+        self._pinned = pinned
         # A vector is aligned to its size, so with the largest first there are no gaps.
         fields = [(kind, name) for kind, name in self._declared if name not in pinned]
         self._fields = sorted(fields, key=lambda field: -self._size(field[0]))
 
-    def _lane_format(self, kind: str) -> str:
-        if kind in ("Index", "Index4", "Divisor"):
-            return "q" if self._is_long else "i"
-        return {"float": "f", "int": "i", "uint": "I"}[kind.removesuffix("4")]
+    def _lane_type(self, kind: str) -> DType:
+        return self._types[kind.removesuffix("4")]
 
     def _size(self, kind: str) -> int:
         is_vector = kind == "Divisor" or kind.endswith("4")
-        return struct.calcsize(self._lane_format(kind)) * (4 if is_vector else 1)
+        return self._lane_type(kind).itemsize * (4 if is_vector else 1)
 
     def _lanes(self, kind: str, value: Any) -> list[Any]:
         """A vector's missing lanes are zero."""
@@ -49,8 +64,10 @@ class Values:
     def _declaration(self, kind: str, name: str) -> str:
         if name not in self._pinned:
             return f"{kind} {name} = values.given_{name};"
-        lanes = [str(int(each)) for each in self._lanes(kind, self._pinned[name])]
-        value = lanes[0] if len(lanes) == 1 else f"make_index4({', '.join(lanes)})"
+        suffix = {"uint4": "u", "float4": ".0f"}.get(kind, "")
+        lanes = [f"{int(each)}{suffix}" for each in self._lanes(kind, self._pinned[name])]
+        make = f"make_{kind}" if suffix else "make_index4"
+        value = lanes[0] if len(lanes) == 1 else f"{make}({', '.join(lanes)})"
         return f"const {kind} {name} = {value};"
 
     def defines(self) -> dict[str, str]:
@@ -60,10 +77,11 @@ class Values:
         }
 
     def pack(self, values: Mapping[str, Any]) -> bytes:
-        assert values.keys() == {name for _, name in self._declared}
+        assert values.keys() == {name for _, name in self._declared} - self._given.keys()
+        values = {**values, **self._given}
         with np.errstate(over="ignore"):  # Too large a float is meant to become infinity.
             data = b"".join(
-                np.array(self._lanes(kind, values[name]), self._lane_format(kind)).tobytes()
+                np.array(self._lanes(kind, values[name]), self._lane_type(kind)).tobytes()
                 for kind, name in self._fields
             )
         return data + bytes(-len(data) % self._size(self._fields[0][0]))

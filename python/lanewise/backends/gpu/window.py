@@ -6,15 +6,19 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.backends.gpu.axes import are_adjacent, around, element_types, size_of
+import numpy as np
+
+from lanewise.backends.gpu.arithmetic import Arithmetic
+from lanewise.backends.gpu.axes import are_adjacent, around, quad_of, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, planar_order, written
 from lanewise.backends.gpu.line_kernel import Job
 from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.reduce import reduce
 from lanewise.backends.gpu.teams import Lines
+from lanewise.backends.gpu.values import divisor
 from lanewise.backends.views import View, ceil_div
-from lanewise.dtypes import FLOAT32, INT64
+from lanewise.dtypes import FLOAT32, INT64, is_whole, limits
 from lanewise.graph import forms
 from lanewise.graph.forms import WindowAxis
 
@@ -92,8 +96,17 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
 
 
 def _plain_rows(access: str, x: View) -> int:
-    """Narrow loads of float16 need twice the rows to have as many bytes in flight."""
-    return ROWS * (FLOAT32.itemsize // x.itemsize if access in ("SINGLES", "PAIRS") else 1)
+    """Narrow loads of small elements need more rows to have as many bytes in flight."""
+    return ROWS * (ceil_div(FLOAT32.itemsize, x.itemsize) if access in ("SINGLES", "PAIRS") else 1)
+
+
+def _filler(form: forms.Window, x: View) -> tuple[int, ...]:
+    """Elements that change nothing, for the padding."""
+    if form.fold == "max":
+        neutral = limits(x.dtype)[0] if is_whole(x.dtype) else -math.inf
+    else:
+        neutral = x.coding.zero_point if x.coding else 0
+    return quad_of(np.array(neutral, x.dtype).tobytes())
 
 
 def _rows_for(
@@ -138,7 +151,6 @@ def _may_share(width: _Axis, inner: int, group: int) -> bool:
 def _one_pass(
     builder: Builder,
     form: forms.Window,
-    fold: str,
     takes_root: bool,
     order: Sequence[int],
     x: View,
@@ -147,7 +159,8 @@ def _one_pass(
 ) -> None:
     """The window's axes are neighbours in `order`, which all three arrays have."""
     outer, inner = around(x.shape, order, [window.axis for window in form.axes])
-    axes = _axes_of(form, x, y)
+    axes, arithmetic = _axes_of(form, x, y), builder.arithmetic(form, x, y)
+    fold = "ARG_MAX" if indices else form.fold.upper()
     has_batch = all(window.axis > 0 for window in form.axes)
     is_fixed = (
         size_of(x) // (x.shape[0] if has_batch else 1) >= MIN_FIXED_ELEMENTS
@@ -176,27 +189,32 @@ def _one_pass(
         "strips": (strips := ceil_div(height.outputs, rows)),
         "depths": depth.outputs,
         "overhangs": [width.overhangs, False, depth.overhangs],
-        "counts_all": fold in ("MAX", "ARG_MAX") or all(axis.counts_all for axis in axes),
+        "counts_all": form.fold == "max" or all(axis.counts_all for axis in axes),
         "takes_root": takes_root,
         "has_long_indices": indices is not None and indices.dtype == INT64,
+        "filler": _filler(form, x),
     }
     pinned = [
         *_WINDOW_VALUES,
         *["depths"] * (len(form.axes) < 3),
         *["bundles"] * (inner < 4),
-    ]
+    ] * is_fixed
+    if not x.coding:  # A new zero point must not need a new kernel.
+        pinned.append("filler")
 
     def build(shares: bool) -> Program:
         return builder.kernel(
             "window",
-            {name: values[name] for name in pinned if is_fixed},
-            builder.group_sharing(rows * FLOAT32.itemsize) if shares else None,
+            arithmetic,
+            {name: values[name] for name in pinned},
+            builder.group_sharing(rows * arithmetic.lane.itemsize) if shares else None,
             FOLD=fold,
             ACCESS=access,
             IS_FIXED=is_fixed,
             SHARES=shares,
             ROWS=rows,
-            **element_types(x, y),
+            PARTS=1,
+            IS_MODEST=arithmetic.is_modest,
         )
 
     shares = is_fixed and access == "SINGLES" and not indices
@@ -214,7 +232,6 @@ def _one_pass(
 def _long_windows(
     builder: Builder,
     form: forms.Window,
-    fold: str,
     takes_root: bool,
     order: Sequence[int],
     x: View,
@@ -224,9 +241,10 @@ def _long_windows(
     (axis,) = _axes_of(form, x, y)
     outer, inner = around(x.shape, order, [form.axes[0].axis])
     lines = Lines(outer * axis.outputs, min(axis.size, axis.extent), inner)
+    arithmetic = builder.arithmetic(form, x, y)
     folder = Folder(
         builder,
-        Job("reduce", fold, x, y, [lines], has_windows=True),
+        Job("reduce", form.fold.upper(), arithmetic, y, [lines], has_windows=True),
         windows=axis.outputs,
         window=(axis.size, axis.step, axis.before, axis.extent),
         counted=(axis.low, axis.high),
@@ -235,23 +253,51 @@ def _long_windows(
     folder.fold([Stage(lines)])
 
 
+def _average(builder: Builder, form: forms.Window, x: View, totals: View, y: View) -> None:
+    """Divides the integer totals of x's windows."""
+    table = []
+    for window, axis in zip(reversed(form.axes), _axes_of(form, x, y), strict=True):
+        table += [
+            divisor(y.strides[window.axis] // y.itemsize, builder.is_long, axis.low),
+            divisor(axis.outputs, builder.is_long, axis.high),
+            (axis.size, axis.step, axis.before, 0),
+        ]
+    kernel = builder.kernel("average", Arithmetic(totals, y, totals.dtype, totals.dtype), PARTS=1)
+    fours = ceil_div(size_of(y), 4)
+    builder.launch(
+        kernel,
+        ceil_div(fours, kernel.group),
+        "average: rounded",
+        x=totals,
+        axes=builder.indices(table),
+        y=y,
+        fours=fours,
+        rank=len(form.axes),
+    )
+
+
 def _axis_by_axis(builder: Builder, form: forms.Window, x: View, y: View) -> None:
-    """A divisor is a product over the axes, so a mean of means is the mean."""
-    order = x.order()
+    """A divisor is a product over the axes, so a mean of means is the mean. But a mean that is
+    rounded must be divided only once, so its passes leave integer totals."""
+    order, arithmetic = x.order(), builder.arithmetic(form, x, y)
     windows: list[WindowAxis] = sorted(form.axes, key=lambda window: order.index(window.axis))
-    fold = form.fold.upper()
+    keeps_totals = arithmetic.rounds and len(windows) > 1
+    between = x.dtype if form.fold == "max" else arithmetic.result
+    source, fold = x, form.fold
     for window in windows:
         is_last, target = window is windows[-1], y
-        if not is_last:
-            shape = tuple([y.shape[i] if i == window.axis else n for i, n in enumerate(x.shape)])
-            target = builder.temporary(shape, x.dtype if fold == "MAX" else FLOAT32, order)
-        single = form._replace(axes=(window,))
+        if keeps_totals or not is_last:
+            shape = [y.shape[i] if i == window.axis else n for i, n in enumerate(source.shape)]
+            target = builder.temporary(tuple(shape), between, order)
+        single = form._replace(fold=fold, axes=(window,))
         takes_root = is_last and form.fold == "sum_squares"
         if window.size > MAX_SPAN and window.dilation == 1:
-            _long_windows(builder, single, fold, takes_root, order, x, target)
+            _long_windows(builder, single, takes_root, order, source, target)
         else:
-            _one_pass(builder, single, fold, takes_root, order, x, target)
-        x, fold = target, "SUM" if fold == "SUM_SQUARES" else fold
+            _one_pass(builder, single, takes_root, order, source, target)
+        source, fold = target, "sum" if fold == "sum_squares" else fold
+    if keeps_totals:
+        _average(builder, form, x, source, y)
 
 
 def window(
@@ -271,12 +317,12 @@ def window(
     if indices:
         order = planar_order(x, y, axes)
         with written(builder, [y, indices], order) as results:
-            _one_pass(builder, form, "ARG_MAX", False, order, arranged(builder, x, order), *results)
+            _one_pass(builder, form, False, order, arranged(builder, x, order), *results)
     elif (
         taps <= MAX_TAPS
         and all(window.size <= MAX_SPAN for window in form.axes)
         and are_adjacent(tuple(map(max, x.shape, y.shape)), x.order(), axes)
     ):
-        _one_pass(builder, form, form.fold.upper(), takes_root, planar_order(x, y, axes), x, y)
+        _one_pass(builder, form, takes_root, planar_order(x, y, axes), x, y)
     else:
         _axis_by_axis(builder, form, x, y)

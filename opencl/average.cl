@@ -1,0 +1,25 @@
+// Rounds the integer totals of windows to their means. An item takes four of the flat array.
+//
+// `axes` has three Index4 for each axis of the window:
+//   a Divisor by its stride, with the first cell that a divisor counts in its last lane;
+//   a Divisor by its windows, with the end of those cells in its last lane;
+//   (size, step, cells before).
+
+KERNEL(INPUT0(x) INPUT1(axes) OUTPUT0(y)
+       VALUE(Index, fours) VALUE(int, rank) VALUE(float4, codings),
+       NO_ARRAYS) {
+  Index item = group_id() * GROUP + item_id();
+  if (item >= fours) return;
+  Four totals = load_four(x, item);
+  Lane4 counts = make_lane4(1);
+  for (int a = 0; a < rank; ++a) {
+    Divisor stride = load_indices(axes, 3 * a);
+    Divisor windows = load_indices(axes, 3 * a + 1);
+    Index4 window = load_indices(axes, 3 * a + 2);
+#define START(i) (modulo(divide(4 * item + i, stride), windows) * window.y - window.z)
+#define COUNT(i) to_lane(overlap(START(i), window.x, stride.w, windows.w))
+    counts *= make_lane4(COUNT(0), COUNT(1), COUNT(2), COUNT(3));
+  }
+#define MEAN(i) rounded_quotient(lane(to_four(totals), i), lane(counts, i))
+  store_four(y, item, make_lane4(MEAN(0), MEAN(1), MEAN(2), MEAN(3)));
+}

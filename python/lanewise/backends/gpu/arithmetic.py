@@ -1,0 +1,145 @@
+"""Chooses the types that a kernel computes in. opencl/lanes.cl explains the terms."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from lanewise import _native
+from lanewise.backends.gpu.axes import QUAD_BYTES
+from lanewise.backends.views import View
+from lanewise.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    UINT32,
+    UINT64,
+    DType,
+    arithmetic_type,
+    is_bfloat16,
+    is_float,
+    is_whole,
+    limits,
+)
+from lanewise.graph import forms
+from lanewise.quantization import Coding
+
+_KINDS = {"b": "BOOLEAN", "u": "UNSIGNED", "i": "SIGNED", "f": "FLOATING"}
+# Behind a float result, larger terms than this are summed as floats, since few would fit an int64.
+MAX_EXACT_TERM = 1 << 32
+
+
+def kind_of(dtype: DType) -> str:
+    return "BFLOAT" if is_bfloat16(dtype) else _KINDS[dtype.kind]
+
+
+class Arithmetic(NamedTuple):
+    """A kernel loads `x` into lanes, and stores results in `y`."""
+
+    x: View
+    y: View
+    lane: DType
+    result: DType
+
+    @property
+    def real(self) -> DType:
+        return arithmetic_type(self.lane, self.result)
+
+    @property
+    def rounds(self) -> bool:
+        """Whether it makes exact means of integers."""
+        return self.y.coding is not None and is_whole(self.result)
+
+    @property
+    def is_modest(self) -> bool:
+        """Whether x's range is so narrow that its squares and short products fit any float."""
+        x = self.x
+        return x.dtype == FLOAT16 or (is_whole(x.dtype) and x.itemsize <= 2 and not x.coding)
+
+    @property
+    def needs_int64(self) -> bool:
+        """A narrower integer is stored in 64 bits as two words, which any device can do."""
+        types = [self.x.dtype, self.lane, *[self.y.dtype] * is_float(self.result)]
+        return INT64 in types or UINT64 in types
+
+    @property
+    def codings(self) -> tuple[float, ...]:
+        return *(self.x.coding or Coding()), *(self.y.coding or Coding())
+
+    def chunk(self, is_stored: bool) -> int:
+        """The elements that are moved at once: a quad of the wider array, or at least four."""
+        return max(QUAD_BYTES // max(self.x.itemsize, self.y.itemsize * is_stored), 4)
+
+    def defines(self) -> dict[str, int | str]:
+        defines: dict[str, int | str] = {"RESULT_IS_REAL": is_float(self.result)}
+        for name, dtype in ("X", self.x.dtype), ("Y", self.y.dtype), ("LANE", self.lane):
+            defines |= {f"{name}_KIND": kind_of(dtype), f"{name}_BYTES": dtype.itemsize}
+        return defines | {"X_CODED": bool(self.x.coding), "Y_CODED": bool(self.y.coding)}
+
+
+def only_moves(form: forms.Form, x: View, y: View) -> bool:
+    """Whether a form takes elements as bits, and so has no arithmetic."""
+    if isinstance(form, forms.Copy):
+        return x.dtype == y.dtype and not (x.coding or y.coding)
+    return isinstance(form, forms.Pad | forms.Unpool)
+
+
+def in_reals(x: View, y: View, *others: DType) -> Arithmetic:
+    real = arithmetic_type(x.dtype, y.dtype, *others)
+    return Arithmetic(x, y, real, real)
+
+
+def _holding(x: View, y: View) -> Arithmetic:
+    """In the narrowest lanes that hold every element of x."""
+    if is_whole(x.dtype):
+        lane = INT32 if x.itemsize < INT32.itemsize else x.dtype
+        return Arithmetic(x, y, lane, lane)
+    return in_reals(x, y)
+
+
+def _totalling(fold: str, x: View, y: View, terms: int, is_bounded: bool) -> Arithmetic:
+    """For integers. Unless `is_bounded`, the kernel must also serve any other count of terms."""
+    low, high = limits(x.dtype)
+    term = (high - low if x.coding else max(high, -low)) ** (2 if fold == "sum_squares" else 1)
+    fits_int32 = fold != "product" and is_bounded and terms * term <= limits(INT32)[1]
+    lane = INT32 if fits_int32 else INT64
+    if is_whole(y.dtype) and not y.coding:
+        if not fits_int32:  # Only unsigned lanes are sure to wrap.
+            lane = UINT32 if y.itemsize <= UINT32.itemsize else UINT64
+        return Arithmetic(x, y, lane, lane)
+    if fold == "sum" and x.coding and y.coding and x.coding.scale == y.coding.scale == 1:
+        return Arithmetic(x, y, lane, lane)
+    if fold != "product" and term <= MAX_EXACT_TERM and terms * term <= limits(INT64)[1]:
+        return Arithmetic(x, y, lane, arithmetic_type(y.dtype))
+    return in_reals(x, y)
+
+
+def arithmetic_for(
+    device: _native.Properties, form: forms.Form, x: View, y: View, table: View | None = None
+) -> Arithmetic:
+    is_integer = is_whole(x.dtype)
+    match form:
+        case forms.Copy() if is_whole(y.dtype) and not (x.coding or y.coding):
+            return _holding(x, y)
+        case forms.Clip() | forms.Window(fold="max") | forms.Reduce(fold="min" | "max"):
+            return _holding(x, y)
+        case forms.Reduce(fold="arg_min" | "arg_max"):
+            return _holding(x, x)  # Indices are stored apart from results.
+        case forms.Reduce(fold="deviations"):
+            # A float would drop the low digits of a wide integer before the mean is subtracted.
+            is_wide = is_integer and x.itemsize >= FLOAT32.itemsize
+            return in_reals(x, y, FLOAT64 if is_wide and device.has_float64 else FLOAT32)
+        case forms.Reduce(fold, axes) if is_integer:
+            # A new batch size must find its kernel built, unless that one would not run at all.
+            is_bounded = 0 not in axes or not device.has_int64
+            return _totalling(fold, x, y, math.prod([x.shape[axis] for axis in axes]), is_bounded)
+        case forms.Window(fold, windows) if is_integer:
+            return _totalling(fold, x, y, math.prod([window.size for window in windows]), True)
+        case forms.Affine() if table:
+            return in_reals(x, y, table.dtype)
+        case forms.Statistics():
+            return in_reals(y, y)  # Its kernel reads any type by its bits.
+        case _:
+            return in_reals(x, y)
