@@ -74,7 +74,7 @@ function(add_cpu_target name)
 endfunction()
 
 set(wide_lanes float32 float64 int32 int64)
-set(all_lanes ${wide_lanes} int16 int8 uint8)
+set(all_lanes ${wide_lanes} int16 uint16 int8 uint8)
 add_cpu_target(portable LANES ${wide_lanes})
 set(architecture ${CMAKE_SYSTEM_PROCESSOR})
 if(CMAKE_OSX_ARCHITECTURES)

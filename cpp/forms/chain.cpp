@@ -70,6 +70,7 @@ Coefficients RepeatedCoefficients::of(const MapTile& tile, int count, Index size
 MapChain::MapChain(const Target& target, DType x, std::span<const Stage> stages, DType y,
                    bool streaming)
     : target_(target), x_size_(size_of(x)), y_size_(size_of(y)), streaming_(streaming) {
+  if (add_coded(stages, x, y)) return;
   convert(x, unswapped(x));
   for (const Stage& stage : stages) add(stage, x, &stage == &stages.back() ? y : stage.lane);
   convert(x, y);
@@ -90,14 +91,40 @@ void MapChain::tabulate() {
   widest_between_ = 0;
 }
 
+bool MapChain::add_coded(std::span<const Stage> stages, DType x, DType y) {
+  Parameters reads{{0}, {1}, {}, {}}, writes;
+  if (stages.size() > 1 && stages.front().op == MapOp::kDequantize) {
+    reads = stages.front().parameters;
+    stages = stages.subspan(1);
+  }
+  const bool quantizes = stages.size() > 1 && stages.back().op == MapOp::kQuantize;
+  if (quantizes) writes = stages.back().parameters;
+  if (stages.size() != 1u + quantizes || is_float(y) == quantizes) return false;
+  const auto& [op, lane, parameters] = stages.front();
+  const MapKernel kernel = kernels_of(target_, lane).coded_map(op, x, y);
+  if (kernel)
+    links_.push_back({kernel,
+                      x_size_,
+                      y_size_,
+                      {parameters, reads, writes},
+                      coefficient_count(op),
+                      size_of(lane)});
+  return kernel != nullptr;
+}
+
 void MapChain::add(const Stage& stage, DType& x, DType wanted) {
   const Kernels& kernels = kernels_of(target_, stage.lane);
   for (const DType from : {x, stage.lane}) {
-    for (const DType to : {wanted, stage.lane}) {
+    for (const DType to :
+         {wanted, stage.lane, size_of(stage.lane) == 4 ? DType::kInt32 : DType::kInt64}) {
       if (const MapKernel kernel = kernels.map(stage.op, from, to)) {
         convert(x, from);
-        links_.push_back({kernel, size_of(from), size_of(to), stage.parameters,
-                          coefficient_count(stage.op), size_of(stage.lane)});
+        links_.push_back({kernel,
+                          size_of(from),
+                          size_of(to),
+                          {stage.parameters},
+                          coefficient_count(stage.op),
+                          size_of(stage.lane)});
         x = to;
         return;
       }
@@ -183,7 +210,7 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
                  to_stride,
                  rows.extent,
                  width,
-                 &link.parameters,
+                 link.parameters.data(),
                  coefficients,
                  streaming_ && delivers,
                  0,

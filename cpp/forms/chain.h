@@ -65,7 +65,7 @@ class MapChain {
   struct Link {
     MapKernel kernel;
     Index x_size, y_size;
-    Parameters parameters{};
+    std::array<Parameters, 3> parameters{};
     int coefficients = 0;
     Index coefficient_size = 0;
   };
@@ -73,6 +73,8 @@ class MapChain {
   // These add links for elements of type `x`, and set that to the type which results.
   void add(const Stage& stage, DType& x, DType wanted);
   void convert(DType& x, DType y);
+  // Adds one link for all the stages, if there is such a kernel.
+  bool add_coded(std::span<const Stage> stages, DType x, DType y);
   // From bytes to bytes there are only 256 answers, so they are worked out now.
   void tabulate();
 

@@ -158,6 +158,13 @@ class Reduction {
     s_.reduced.for_each(begin, end, [&](const Tile& block) {
       const Index wide_rows = block.size(-1) / replicas, left_over = block.size(-1) % replicas;
       const Index index = block.offset(kExtra);
+      if constexpr (requires { totals->index; }) {  // Nothing later can beat a bool that has won.
+        const auto has_won = [&](const Total& total) {
+          return total.best.extreme == (fold_ == Fold::kArgMax) && total.index < index;
+        };
+        if (s_.x.type == DType::kBool && std::all_of(totals, totals + count * replicas, has_won))
+          return;
+      }
       FoldTile values = block_of(x + block.offset(kX), tile, wide_rows, partials);
       values.outputs *= replicas;
       values.stride *= replicas;

@@ -97,7 +97,7 @@ class Divider {
   // A comparison that holds is -1.
   LANEWISE_INLINE Vec corrected(Vec v, Vec quotient) const {
     const Vec twice_rest = (v - quotient * by_) * 2, odd = quotient & 1;
-    return quotient - (twice_rest + odd > by_) + (odd - twice_rest > by_);
+    return quotient - from_bits(twice_rest + odd > by_) + from_bits(odd - twice_rest > by_);
   }
 
   int shift_ = -1;  // For a power of two.

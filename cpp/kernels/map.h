@@ -66,12 +66,16 @@ class MapTiles {
 
  private:
   static LANEWISE_INLINE F function_of(const MapTile& t) {
-    const auto& [a, b, c, d] = *t.parameters;
-    const Function parameters{splat(a), splat(b), splat(c), splat(d)};
+    const auto stage = [&](int i) LANEWISE_INLINE_LAMBDA {
+      const auto& [a, b, c, d] = t.parameters[i];
+      return Function{splat(a), splat(b), splat(c), splat(d)};
+    };
     if constexpr (requires { F::table; }) {
-      return F{parameters, decltype(F::table)(t.coefficients.values)};
+      return F{stage(0), decltype(F::table)(t.coefficients.values)};
+    } else if constexpr (requires { F::dequantize; }) {
+      return F{{stage(0)}, {stage(1)}, {stage(2)}};
     } else {
-      return F{parameters};
+      return F{stage(0)};
     }
   }
 

@@ -44,20 +44,46 @@ struct Dequantize : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return (x - a) * b; }
 };
 
-struct Quantize : Function {
-  LANEWISE_INLINE Vec operator()(Vec x) const { return code_of(x, c, d); }
+// What quantizes gives the bits of integers. Ties go to even before the zero point is added.
+LANEWISE_INLINE Vec code_of(Vec steps, Vec zero_point) {
+  return from_bits(nearest_int(steps) + __builtin_convertvector(zero_point, IVec));
+}
 
-  // Ties go to even before the zero point is added. Clamping first keeps the rounding in range.
-  LANEWISE_INLINE Vec code_of(Vec x, Vec zero_point, Vec scale) const {
-    const Vec steps = clamp(x / scale, a - zero_point, b - zero_point);
-    return select(is_nan(x), zero_point, (steps + kRounder) - (kRounder - zero_point));
+struct Quantize : Function {
+  // Then nothing below overflows or underflows.
+  bool is_ordinary = kHasExactFma && Lane{0x1p-64} < d[0] && d[0] < Lane{0x1p64};
+  Vec inverse = 1 / d, least = (a - c) * d, greatest = (b - c) * d;
+
+  LANEWISE_INLINE Vec operator()(Vec x) const {
+    if (__builtin_expect(!is_ordinary, 0)) return code_of(clamp(x / d, a - c, b - c), c);
+    // This is the quotient to the last bit, as Markstein showed, and quicker than dividing.
+    x = clamp(x, least, greatest);
+    const Vec rough = x * inverse;
+    return code_of(fma(fma(-rough, d, x), inverse, rough), c);
   }
 };
 
-struct QuantizeChannels : Quantize {
+struct QuantizeChannels : Function {
   static constexpr int kCoefficients = 2;
   LANEWISE_INLINE Vec operator()(Vec x, Vecs<2> own) const {
-    return code_of(x, own.at[0], own.at[1]);
+    const auto& [zero_point, scale] = own.at;
+    return code_of(clamp(x / scale, a - zero_point, b - zero_point), zero_point);
+  }
+};
+
+// F between a Dequantize and perhaps a Quantize, all in registers. It is within one code.
+template <class F, bool kQuantizes>
+struct Coded {
+  static constexpr int kCoefficients = F::kCoefficients;
+  F f;
+  Dequantize dequantize;
+  Quantize quantize;
+
+  LANEWISE_INLINE Vec operator()(Vec x, Vecs<kCoefficients> coefficients) const {
+    const Vec y = f(dequantize(x), coefficients);
+    if constexpr (!kQuantizes) return y;
+    const Quantize& q = quantize;
+    return code_of(clamp(y * q.inverse, q.a - q.c, q.b - q.c), q.c);
   }
 };
 

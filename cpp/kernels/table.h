@@ -17,7 +17,7 @@ enum class MapOp {
   kLookUp,            // Byte x of the coefficients.
   kOffset,            // x + a, which wraps. All that follow are for floats.
   kDequantize,        // (x - a) * b
-  kQuantize,          // rint(x / d) + c, from a to b, and c for NaN
+  kQuantize,          // rint(x / d) + c, from a to b, and c for NaN. Its type is an integer
   kQuantizeChannels,  // The same, with c and d in coefficients 0 and 1.
   kDivide,            // x / a
   kScale,             // x * coefficient
@@ -205,6 +205,9 @@ struct Kernels {
   DType lane;
   Index lanes;
   MapKernel (*map)(MapOp, DType x, DType y);
+  // A map after a kDequantize and, if `y` is an integer type, before a kQuantize. Its tile has the
+  // parameters of the map, and then of those two.
+  MapKernel (*coded_map)(MapOp, DType x, DType y);
   FoldKernel (*fold)(Fold, Direction, DType x);
   WindowKernel (*window)(const WindowVariant&);
   StripKernel (*strip)(Fold, DType x, Index taps, Index step, Index width);

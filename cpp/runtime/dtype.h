@@ -29,6 +29,7 @@ auto with_lane(DType lane, Body body) {
   if (lane == DType::kInt64) return body(std::int64_t{});
   if (lane == DType::kInt32) return body(std::int32_t{});
   if (lane == DType::kInt16) return body(std::int16_t{});
+  if (lane == DType::kUInt16) return body(std::uint16_t{});
   return lane == DType::kInt8 ? body(std::int8_t{}) : body(std::uint8_t{});
 }
 

@@ -36,6 +36,13 @@ LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return X86_FLOAT(mask_blen
 LANEWISE_INLINE Mask is_number(Vec v) { return X86_FLOAT(cmp, _mask)(v, v, _CMP_ORD_Q); }
 LANEWISE_INLINE Vec min(Vec a, Vec b) { return X86_FLOAT(mask_min, )(a, is_number(a), a, b); }
 LANEWISE_INLINE Vec max(Vec a, Vec b) { return X86_FLOAT(mask_max, )(a, is_number(a), a, b); }
+
+#if LANEWISE_LANE_BITS == 32
+#define LANEWISE_HAS_NEAREST_INT 1
+LANEWISE_INLINE IVec nearest_int(Vec v) {
+  return same_bits<IVec>(_mm512_maskz_cvtps_epi32(is_number(v), v));
+}
+#endif
 #else
 LANEWISE_INLINE Mask less_equal(Vec a, Vec b) {
   const auto x = same_bits<Register>(a), y = same_bits<Register>(b);

@@ -22,13 +22,13 @@ LANEWISE_INLINE Vec decode(Raw<T> raw) {
   }
 }
 
-// For an integer type, `v` must be whole. It wraps.
+// An integer type takes the low bits of a lane. In float lanes, that holds an integer's bits.
 template <class T>
 LANEWISE_INLINE Raw<T> encode(Vec v) {
-  if constexpr (std::is_same_v<T, Lane>) {
+  if constexpr (sizeof(T) == sizeof(Lane)) {
     return same_bits<Raw<T>>(v);
   } else {
-    return narrow<T>(__builtin_convertvector(v, IVec));
+    return narrow<T>(to_bits(v));
   }
 }
 

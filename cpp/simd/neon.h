@@ -37,6 +37,10 @@ LANEWISE_INLINE Vec max(Vec a, Vec b) { return NEON_FLOAT(vmaxq)(a, b); }
 LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return max(v, low); }
 LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return min(v, high); }
 LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) { return NEON_FLOAT(vpaddq)(a, b); }
+#define LANEWISE_HAS_NEAREST_INT 1
+LANEWISE_INLINE IVec nearest_int(Vec v) {
+  return same_bits<IVec>(NEON_FLOAT(LANEWISE_JOIN(vcvtnq_s, LANEWISE_LANE_BITS, ))(v));
+}
 #elif LANEWISE_LANE_BITS > 8
 #define LANEWISE_HAS_PAIRWISE_ADD 1
 LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) {
@@ -82,7 +86,9 @@ LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) { return same_bits<Raw<Half>>(vcv
 #if LANEWISE_LANE_BITS == 16
 LANEWISE_WIDEN(std::int8_t, vmovl_s8(same_bits<int8x8_t>(raw)))
 LANEWISE_WIDEN(std::uint8_t, vmovl_u8(same_bits<uint8x8_t>(raw)))
-LANEWISE_INLINE Vec fraction_of(Vec a, Vec b) { return vqrdmulhq_s16(a, b); }
+LANEWISE_INLINE Vec fraction_of(Vec a, Vec b) {
+  return from_bits(vqrdmulhq_s16(to_bits(a), to_bits(b)));
+}
 #elif LANEWISE_LANE_BITS == 32
 LANEWISE_WIDEN(std::int8_t, vmovl_s16(vget_low_s16(vmovl_s8(same_bits<int8x8_t>(raw)))))
 LANEWISE_WIDEN(std::uint8_t, vmovl_u16(vget_low_u16(vmovl_u8(same_bits<uint8x8_t>(raw)))))

@@ -57,6 +57,13 @@ inline constexpr Lane kRounder = Int{3} << (kMantissaBits - 1);
 
 LANEWISE_INLINE Vec abs(Vec v) { return from_bits(to_bits(v) & ~kSignBit); }
 
+#ifndef LANEWISE_HAS_NEAREST_INT
+// For magnitudes under 2^22. Ties go to even, and NaN gives zero.
+LANEWISE_INLINE IVec nearest_int(Vec v) {
+  return (to_bits(v + kRounder) - to_bits(splat(kRounder))) & ~same_bits<IVec>(v != v);
+}
+#endif
+
 // `v`, negated where `sign` is negative.
 LANEWISE_INLINE Vec times_sign(Vec v, Vec sign) {
   return from_bits(to_bits(v) ^ (to_bits(sign) & kSignBit));

@@ -18,6 +18,7 @@ enum class Job {
   kCompensatedProduct,
   kExtreme,
   kArgExtreme,
+  kSearch,
   // Windows, which also write those types, and strips.
   kWindowSum,
   kWindowSquares,
@@ -39,6 +40,7 @@ enum class Job {
   kWidenAffine,
   kDequantize,
   kQuantize,
+  kCoded,
 };
 
 struct Natives {
@@ -56,7 +58,7 @@ using enum DType;
 inline constexpr Natives kTable[] = {
     {kSumAlong,           kFloat32, {kFloat16, kBFloat16}},
     {kSumAcross,          kFloat32, {kFloat16, kBFloat16}},
-    {kSquares,            kFloat32, {kFloat16, kBFloat16}},
+    {kSquares,            kFloat32, {kFloat16, kBFloat16, kUInt8, kInt8}},
     {kDeviations,         kFloat32, {kFloat16, kBFloat16}},
     {kProduct,            kFloat32, {kFloat16}},
     {kCompensatedProduct, kFloat32},
@@ -75,7 +77,8 @@ inline constexpr Natives kTable[] = {
     {kActivate,           kFloat32, {kFloat16}},
     {kDivide,             kFloat32},
     {kWiden,              kFloat32, {kFloat16, kBFloat16}},
-    {kWidenAffine,        kFloat32, {kFloat16, kUInt8, kInt8}},
+    {kWidenAffine,        kFloat32, {kFloat16}},
+    {kCoded,              kFloat32, {kUInt8, kInt8}},
     {kDequantize,         kFloat32, {kUInt8, kInt8, kUInt16, kInt16, kInt32}},
     {kQuantize,           kFloat32, {kUInt8, kUInt16}},
 
@@ -91,11 +94,15 @@ inline constexpr Natives kTable[] = {
     {kLookUp,  kUInt8},
     {kExtreme, kInt8},  {kWindowMax, kInt8},  {kStripMax, kInt8},  {kLight, kInt8},
 
+    {kExtreme, kUInt16}, {kWindowMax, kUInt16}, {kLight, kUInt16},
+
     {kSumAcross,    kInt16, {kUInt8, kInt8, kBool}},
     {kArgExtreme,   kInt16, {kUInt8, kInt8}},
+    {kSearch,       kInt16, {kBool}},
+    {kOffset,       kInt16},
     {kWindowSum,    kInt16, {kUInt8, kInt8}},
     {kStripSum,     kInt16, {kUInt8, kInt8}},
-    {kExtreme, kInt16}, {kWindowMax, kInt16}, {kLight, kInt16}, {kOffset, kInt16},
+    {kExtreme, kInt16}, {kWindowMax, kInt16}, {kLight, kInt16},
 
     {kSumAlong,     kInt32, {kUInt8, kInt8, kUInt16, kInt16, kBool}},
     {kSumAcross,    kInt32, {kUInt16, kInt16}},

@@ -21,6 +21,7 @@ constinit const Kernels kKernels = {
     .lane = kDType<Lane>,
     .lanes = kLanes,
     .map = find_map,
+    .coded_map = find_coded_map,
     .fold = find_fold,
     .window = find_window,
     .strip = find_strip,

@@ -20,9 +20,30 @@ MapKernel widening(DType x, DType y) {
 template <class F, Job job>
 MapKernel narrowing(DType x, DType y) {
   if (x != kDType<Lane>) return nullptr;
-  return find_native<job, MapKernel>(written_as(y),
-                                     []<class T>(T) { return MapTiles<F, Lane, T>::run; });
+  return find_native<job, MapKernel>(written_as(y), []<class T>(T) -> MapKernel {
+    if constexpr (sizeof(T) < sizeof(Lane)) return MapTiles<F, Lane, T>::run;
+    return nullptr;
+  });
 }
+
+#if LANEWISE_LANE_IS_FLOAT
+template <class F>
+MapKernel quantizing(DType x, DType y) {
+  return x == kDType<Lane> && y == kDType<Int> ? MapTiles<F, Lane, Int>::run
+                                               : narrowing<F, Job::kQuantize>(x, y);
+}
+
+template <class F>
+MapKernel coded(DType x, DType y) {
+  return find_native<Job::kCoded, MapKernel>(x, [&]<class T>(T) -> MapKernel {
+    if constexpr (sizeof(T) == 1) {
+      if (y == kDType<Lane>) return MapTiles<Coded<F, false>, T, Lane>::run;
+      if (written_as(y) == DType::kUInt8) return MapTiles<Coded<F, true>, T, std::uint8_t>::run;
+    }
+    return nullptr;
+  });
+}
+#endif
 
 MapKernel conversion(DType x, DType y) {
   if (x == y) return x == kDType<Lane> ? MapTiles<Convert, Lane, Lane>::run : nullptr;
@@ -40,8 +61,8 @@ MapKernel find_map(MapOp op, DType x, DType y) {
     case MapOp::kClip:              return keeping<Clip, kLight>(x, y);
 #if LANEWISE_LANE_IS_FLOAT
     case MapOp::kDequantize:        return widening<Dequantize, kDequantize>(x, y);
-    case MapOp::kQuantize:          return narrowing<Quantize, kQuantize>(x, y);
-    case MapOp::kQuantizeChannels:  return narrowing<QuantizeChannels, kQuantize>(x, y);
+    case MapOp::kQuantize:          return quantizing<Quantize>(x, y);
+    case MapOp::kQuantizeChannels:  return quantizing<QuantizeChannels>(x, y);
     case MapOp::kDivide:            return keeping<Divide, kDivide>(x, y);
     case MapOp::kScale:             return keeping<Scale, kScale>(x, y);
     case MapOp::kAffineClip:        return x == y ? keeping<Affine<Clip>, kScale>(x, y)
@@ -70,6 +91,15 @@ MapKernel find_map(MapOp op, DType x, DType y) {
     default:                        return nullptr;
   }
   // clang-format on
+}
+
+MapKernel find_coded_map([[maybe_unused]] MapOp op, [[maybe_unused]] DType x,
+                         [[maybe_unused]] DType y) {
+#if LANEWISE_LANE_IS_FLOAT
+  if (op == MapOp::kScale) return coded<Scale>(x, y);
+  if (op == MapOp::kAffineClip) return coded<Affine<Clip>>(x, y);
+#endif
+  return nullptr;
 }
 
 }  // namespace lanewise::LANEWISE_TARGET

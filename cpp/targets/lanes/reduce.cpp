@@ -1,5 +1,6 @@
 #include "kernels/reduce.h"
 
+#include "kernels/search.h"
 #include "targets/lanes/kernels.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -25,6 +26,12 @@ FoldKernel squares_of(Direction direction, DType x) {
 
 FoldKernel find_fold(Fold fold, Direction way, DType x) {
   using enum Job;
+  if constexpr (is_native(kSearch, DType::kBool)) {
+    if (x == DType::kBool && way == Direction::kAlong && fold == Fold::kArgMax)
+      return search_rows<true>;
+    if (x == DType::kBool && way == Direction::kAlong && fold == Fold::kArgMin)
+      return search_rows<false>;
+  }
   // clang-format off
   switch (fold) {
     case Fold::kSum:                return fold_of<Sum, kSumAlong, kSumAcross>(way, x);

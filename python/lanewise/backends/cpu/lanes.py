@@ -19,6 +19,7 @@ from lanewise.dtypes import (
     INT32,
     INT64,
     UINT8,
+    UINT16,
     DType,
     arithmetic_type,
     is_whole,
@@ -70,9 +71,11 @@ def ordered(target: Target, dtype: DType, least_size: int = 1) -> Lanes:
     if not is_whole(dtype):
         return Lanes(arithmetic_type(dtype))
     is_signed, size = dtype.kind == "i", max(dtype.itemsize, least_size)
-    choices = INT8 if is_signed else UINT8, INT16, INT32, INT64
-    lane = next(each for each in choices if each.itemsize >= size and target.lanes(each))
-    if is_signed or lane == UINT8 or lane.itemsize > dtype.itemsize:
+    choices = (INT8, INT16) if is_signed or least_size > 1 else (UINT8, UINT16)
+    lane = next(
+        each for each in (*choices, INT32, INT64) if each.itemsize >= size and target.lanes(each)
+    )
+    if is_signed or lane.kind == "u" or lane.itemsize > dtype.itemsize:
         return Lanes(lane)
     # With its top bit flipped, an unsigned integer has the order of a signed one.
     flip: list[Stage] = [(OPS["offset"], lane, (limits(lane)[0],))]

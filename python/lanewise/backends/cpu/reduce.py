@@ -228,6 +228,8 @@ def _walk(
     batch = tile_length(batches[EXTENT], min(capacity, task_outputs) // tile)
     kept_nest = shared(tiled(kept, (batches, batch), (outputs, tile)), work)
     segments = _segments(count_tiles(kept_nest[0]), all_outputs * replicas, work)
+    if x.dtype == BOOL and fold.startswith("arg") and along:
+        segments = 1  # The search stops at its first find.
     if scales and length * tile * job.size <= 2 * REREAD_COLUMNS_BYTES:
         segments = 1  # Splitting the lines would read them from memory twice.
     # Segments are made of whole blocks, so each gets an equal number.
@@ -293,8 +295,11 @@ def reduce(target: Target, form: forms.Reduce, x: View, y: View) -> list[Step]:
 def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[Step]:
     kept = [(n, a, b, 0) for n, a, b in zip(x.shape, x.strides, y.strides, strict=True)]
     line = kept.pop(form.axis)
+    least_norm = form.least_norm
+    if x.coding and not x.coding.zero_point:  # The scale cancels, so kernels can read the codes.
+        x, least_norm = x.coded(None), least_norm / x.coding.scale
     walk = _walk(
         target, x, y, kept, [line], "sum_squares", lambda _: lanes.of_floats(x, y), scales=True
     )
-    native = target.normalize(walk, form.least_norm, y.nbytes > STREAMING_BYTES)
+    native = target.normalize(walk, least_norm, y.nbytes > STREAMING_BYTES)
     return [walk.step(native, "normalize:")]
