@@ -22,6 +22,8 @@ constexpr Index kVeryNarrow = 64;
 constexpr Index kWidestRepeat = kVeryNarrow * kAlignedColumns;
 constexpr Index kRepeatedSpacing = kWidestRepeat + kAlignedColumns;
 
+constexpr Parameters kPlainCodes{{0}, {1}, {}, {}};
+
 int coefficient_count(MapOp op) {
   if (MapOp::kAffineClip <= op && op <= MapOp::kAffineSilu) return 3;
   return op == MapOp::kQuantizeChannels ? 2 : op == MapOp::kScale;
@@ -92,7 +94,7 @@ void MapChain::tabulate() {
 }
 
 bool MapChain::add_coded(std::span<const Stage> stages, DType x, DType y) {
-  Parameters reads{{0}, {1}, {}, {}}, writes;
+  Parameters reads = kPlainCodes, writes;
   if (stages.size() > 1 && stages.front().op == MapOp::kDequantize) {
     reads = stages.front().parameters;
     stages = stages.subspan(1);
@@ -142,6 +144,11 @@ void MapChain::convert(DType& x, DType y) {
   if (x == y) return;
   if (is_swapped(x)) return link(target_.cast(x, y), y);
   const Kernels& floats = kernels_of(target_, kFloat);
+  // Unlike a cast, this kernel prefetches and streams.
+  if (const MapKernel widen = floats.map(MapOp::kDequantize, x, y)) {
+    link(widen, y);
+    links_.back().parameters[0] = kPlainCodes;
+  }
   if (is_short_float(x)) link(floats.map(MapOp::kConvert, x, kFloat), kFloat);
   if (is_short_float(y)) {
     if (x != kFloat) link(target_.cast(x, x == DType::kFloat64 ? y : kFloat), kFloat);

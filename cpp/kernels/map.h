@@ -35,8 +35,7 @@ LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, C
     Vec results[kChains];  // Loading all before storing any lets NEON pair the accesses.
     LANEWISE_UNROLL
     for (int k = 0; k < kChains; ++k) results[k] = compute(i + k * kLanes, All{});
-    LANEWISE_UNROLL
-    for (int k = 0; k < kChains; ++k) store(y + i + k * kLanes, results[k]);
+    store_four(y + i, results);
   }
   for_each_vector(count - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
     if constexpr (kLanes * kSize<T> >= kCacheLine / 2) {
@@ -72,8 +71,10 @@ class MapTiles {
     };
     if constexpr (requires { F::table; }) {
       return F{stage(0), decltype(F::table)(t.coefficients.values)};
+    } else if constexpr (requires { F::quantize; }) {
+      return F{stage(0), stage(1), stage(2)};
     } else if constexpr (requires { F::dequantize; }) {
-      return F{{stage(0)}, {stage(1)}, {stage(2)}};
+      return F{{stage(0)}, {stage(1)}};
     } else {
       return F{stage(0)};
     }
@@ -122,7 +123,35 @@ class MapTiles {
                            [&](const Lane* p) LANEWISE_INLINE_LAMBDA { return load(p, lanes); });
   }
 
-  static LANEWISE_INLINE void per_column(const MapTile& t, const F& f) {
+  // Bytes take longer to compute than to move, so a few rows share the work on their coefficients.
+  // Gives the rows that are left.
+  static LANEWISE_INLINE MapTile in_bands(MapTile t, const F& f) {
+    constexpr Index kBand = 8, kWide = kChains * kLanes;
+    if (t.columns < kWide || t.x == t.y) return t;  // The last vectors overlap those before.
+    for (; t.rows >= kBand; t.rows -= kBand, t.x += kBand * t.x_stride, t.y += kBand * t.y_stride) {
+      for (Index column = 0; column < t.columns; column += kWide) {
+        const Index i = lesser(column, t.columns - kWide);
+        Vecs<F::kCoefficients> c[kChains];
+        LANEWISE_UNROLL
+        for (int k = 0; k < kChains; ++k) c[k] = adjacent_coefficients(t, i + k * kLanes, All{});
+#pragma GCC unroll 1
+        for (Index row = 0; row < kBand; ++row) {
+          const In* x = as<In>(t.x + row * t.x_stride) + i;
+          Out* y = as<Out>(t.y + row * t.y_stride) + i;
+          prefetch<1>(x, kBand * t.x_stride);
+          prefetch<1>(y, kBand * t.y_stride);
+          Vec results[kChains];
+          LANEWISE_UNROLL
+          for (int k = 0; k < kChains; ++k) results[k] = f(load(x + k * kLanes), c[k]);
+          store_four(y, results);
+        }
+      }
+    }
+    return t;
+  }
+
+  static LANEWISE_INLINE void per_column(MapTile t, const F& f) {
+    if constexpr (requires { F::quantize; }) t = in_bands(t, f);
     map_rows(t, [&](Index) LANEWISE_INLINE_LAMBDA {
       return [&](Vec x, Index i, auto lanes)
                  LANEWISE_INLINE_LAMBDA { return f(x, adjacent_coefficients(t, i, lanes)); };

@@ -71,22 +71,6 @@ struct QuantizeChannels : Function {
   }
 };
 
-// F between a Dequantize and perhaps a Quantize, all in registers. It is within one code.
-template <class F, bool kQuantizes>
-struct Coded {
-  static constexpr int kCoefficients = F::kCoefficients;
-  F f;
-  Dequantize dequantize;
-  Quantize quantize;
-
-  LANEWISE_INLINE Vec operator()(Vec x, Vecs<kCoefficients> coefficients) const {
-    const Vec y = f(dequantize(x), coefficients);
-    if constexpr (!kQuantizes) return y;
-    const Quantize& q = quantize;
-    return code_of(clamp(y * q.inverse, q.a - q.c, q.b - q.c), q.c);
-  }
-};
-
 struct Divide : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const { return x / a; }
 };
@@ -174,6 +158,43 @@ struct Affine : Function {
     const auto& [mean, scale, offset] = coefficients.at;
     return Then{{a, b, c, d}}(fma(x - mean, scale, offset));
   }
+};
+
+// F after a Dequantize, all in registers.
+template <class F>
+struct Dequantized {
+  static constexpr int kCoefficients = F::kCoefficients;
+  F f;
+  Dequantize dequantize;
+
+  LANEWISE_INLINE Vec operator()(Vec x, Vecs<kCoefficients> coefficients) const {
+    return f(dequantize(x), coefficients);
+  }
+};
+
+// Scale or Affine<Clip> between a Dequantize and a Quantize. Both codings are folded into the
+// coefficients, which compilers do once for all the elements that share them. It is within one
+// code.
+template <class F>
+struct Requantized {
+  static constexpr int kCoefficients = F::kCoefficients;
+  Function f, dequantize, quantize;
+  Vec inverse = 1 / quantize.d, gain = dequantize.b * inverse, per_code = 1 / dequantize.b;
+  Vec low = steps_to(f.a, kLowest), high = steps_to(f.b, kHighest);
+
+  LANEWISE_INLINE Vec operator()(Vec x, Vecs<1> factor) const {
+    return code((x - dequantize.a) * (factor.at[0] * gain));
+  }
+  LANEWISE_INLINE Vec operator()(Vec x, Vecs<3> coefficients) const {
+    const auto& [mean, scale, offset] = coefficients.at;
+    return code(fma(x - fma(mean, per_code, dequantize.a), scale * gain, offset * inverse));
+  }
+
+  LANEWISE_INLINE Vec steps_to(Vec bound, Lane unbounded) const {
+    const Vec value = std::is_same_v<F, Scale> ? splat(unbounded) : bound;
+    return clamp(value / quantize.d, quantize.a - quantize.c, quantize.b - quantize.c);
+  }
+  LANEWISE_INLINE Vec code(Vec steps) const { return code_of(clamp(steps, low, high), quantize.c); }
 };
 
 #endif

@@ -296,7 +296,9 @@ class FoldTiles {
 
   static LANEWISE_INLINE void across_batch(const FoldTile& t) {
     constexpr Index kWide = kChains * kLanes;
-    const Index group = t.outputs <= kWide ? 4 * kStreams : kStreams;
+    // The rows of a narrow tile lie close together, so more of them can go at once.
+    constexpr Index kNarrow = kWide * (sizeof(T) == 1 ? 4 : 1);
+    const Index group = t.outputs <= kNarrow ? 4 * kStreams : kStreams;
     for (Index begin = 0; begin < t.length; begin += group) {
       const Index end = lesser(begin + group, t.length);
       // Long runs are fetched along their length. Short ones fetch the next group of rows, or after

@@ -25,16 +25,18 @@ LANEWISE_INLINE Index find_first(const Byte* x, Index length) {
   Index i = search_words(0, near);
   if (i < near) return i;
   using Bytes = VectorOf<std::uint8_t, sizeof(Vec)>::Type;
-  for (; i + kChains * kSize<Vec> <= length; i += kChains * kSize<Vec>) {
+  const auto has_it = [&](int vectors) LANEWISE_INLINE_LAMBDA {
     Bytes extreme = same_bits<Bytes>(load(as<Lane>(x + i)));
     LANEWISE_UNROLL
-    for (int k = 1; k < kChains; ++k) {
+    for (int k = 1; k < vectors; ++k) {
       const auto bytes = same_bits<Bytes>(load(as<Lane>(x + i) + k * kLanes));
       extreme = kWanted ? extreme | bytes : bytes < extreme ? bytes : extreme;
     }
     const UVec found = kWanted ? same_bits<UVec>(extreme) : same_bits<UVec>(extreme == 0);
-    if (any(less_equal(from_bits(found != 0), splat(-1)))) break;
-  }
+    return any(less_equal(from_bits(found != 0), splat(-1)));
+  };
+  while (i + kChains * kSize<Vec> <= length && !has_it(kChains)) i += kChains * kSize<Vec>;
+  while (i + kSize<Vec> <= length && !has_it(1)) i += kSize<Vec>;
   return search_words(i, length);
 }
 

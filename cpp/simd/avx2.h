@@ -72,6 +72,9 @@ struct ByteTable {
 };
 
 #if LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE IVec to_top_halves(Raw<std::uint16_t> raw) {
+  return widen(raw, std::uint16_t{}) << 16;
+}
 LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) {
   const auto raw = same_bits<Register>(same_bits<UVec>(v) >> 16);
   return _mm_packus_epi32(_mm256_castsi256_si128(raw), _mm256_extracti128_si256(raw, 1));

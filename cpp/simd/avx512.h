@@ -98,6 +98,11 @@ struct ByteTable {
 };
 
 #if LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE IVec to_top_halves(Raw<std::uint16_t> raw) {
+  const auto each_twice = same_bits<Register>(lane_numbers() * 0x10001);
+  return same_bits<IVec>(
+      _mm512_maskz_permutexvar_epi16(0xaaaaaaaa, each_twice, _mm512_castsi256_si512(raw)));
+}
 LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) {
   const IVec odd_words = lane_numbers() * 0x40004 + 0x30001;
   return _mm512_castsi512_si256(

@@ -44,15 +44,14 @@ LANEWISE_INLINE Raw<Half> encode<Half>(Vec v) {
 
 template <>
 LANEWISE_INLINE Vec decode<BFloat>(Raw<BFloat> raw) {
-  return from_bits(widen(raw, std::uint16_t{}) << 16);
+  return from_bits(to_top_halves(raw));
 }
 // To the nearest even. That could carry a NaN over into an infinity or a zero.
 template <>
 LANEWISE_INLINE Raw<BFloat> encode<BFloat>(Vec v) {
-  const auto bits = same_bits<UVec>(v);
-  const UVec rounded = bits + 0x7fff + ((bits >> 16) & 1);
-  const Vec kept = select(is_nan(v), splat(__builtin_nanf("")), same_bits<Vec>(rounded));
-  return top_halves(to_bits(kept));
+  const IVec below_tie =
+      to_bits(select(is_nan(v), splat(__builtin_nanf("")), from_bits(to_bits(v) + 0x7fff)));
+  return top_halves((to_bits(v) & 0x10000) != 0 ? below_tie + 1 : below_tie);
 }
 #endif
 
@@ -71,6 +70,17 @@ LANEWISE_INLINE void store(T* p, Vec v, All = {}) {
 template <class T>
 LANEWISE_INLINE void store(T* p, Vec v, First lanes) {
   store_raw(p, encode<T>(v), lanes.count);
+}
+template <class T>
+LANEWISE_INLINE void store_four(T* p, const Vec (&v)[4]) {
+#ifndef LANEWISE_IS_MINIMAL
+  if constexpr (4 * sizeof(T) == sizeof(Lane)) {
+    return store_raw(reinterpret_cast<Lane*>(p),
+                     low_bytes(to_bits(v[0]), to_bits(v[1]), to_bits(v[2]), to_bits(v[3])));
+  }
+#endif
+  LANEWISE_UNROLL
+  for (int k = 0; k < 4; ++k) store(p + k * kLanes, v[k]);
 }
 template <class T>
 LANEWISE_INLINE void stream(T* p, Vec v) {

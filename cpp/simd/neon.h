@@ -72,6 +72,9 @@ struct ByteTable {
 };
 
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE IVec to_top_halves(Raw<std::uint16_t> raw) {
+  return vshll_n_s16(same_bits<int16x4_t>(raw), 16);
+}
 LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) {
   return same_bits<Raw<std::uint16_t>>(vshrn_n_s32(v, 16));
 }
@@ -132,6 +135,14 @@ LANEWISE_INLINE IVec add_twos(IVec total, Register raw, std::uint32_t) {
 }
 #endif
 #undef LANEWISE_ACCUMULATE
+
+LANEWISE_INLINE Register low_bytes(IVec a, IVec b, IVec c, IVec d) {
+  const auto low_halves = [](IVec first, IVec second) LANEWISE_INLINE_LAMBDA {
+    return same_bits<uint8x16_t>(
+        vuzp1q_u16(same_bits<uint16x8_t>(first), same_bits<uint16x8_t>(second)));
+  };
+  return same_bits<Register>(vuzp1q_u8(low_halves(a, b), low_halves(c, d)));
+}
 
 template <class T>
 LANEWISE_INLINE Raw<T> narrow(IVec v) {

@@ -54,6 +54,9 @@ LANEWISE_INLINE Raw<T> narrow(IVec v) {
 }
 
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
+LANEWISE_INLINE IVec to_top_halves(Raw<std::uint16_t> raw) {
+  return widen(raw, std::uint16_t{}) << 16;
+}
 LANEWISE_INLINE Raw<std::uint16_t> top_halves(IVec v) { return narrow<std::uint16_t>(v >> 16); }
 
 inline constexpr int kExtraMantissaBits = 23 - 10;

@@ -16,7 +16,8 @@
 //
 // For floats:
 //   fma, sqrt, less, is_nan, either, widen_halves, narrow_halves
-//   top_halves                the upper 16 bits of 32-bit lanes
+//   top_halves, to_top_halves  from and to the upper 16 bits of 32-bit lanes
+//   low_bytes                 of four vectors of 32-bit lanes, unless LANEWISE_IS_MINIMAL
 //   kHasExactFma              whether fma rounds only once
 //   min, max                  NaN wins. The value that a loop carries goes second
 //   at_least, at_most         the same, and cheaper, for a bound that is not NaN

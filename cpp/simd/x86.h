@@ -60,6 +60,21 @@ LANEWISE_INLINE Vec fraction_of(Vec a, Vec b) {
 }
 #endif
 
+// Of lanes from -128 to 255. Packing keeps to each 16 bytes of a register, which are then sorted.
+LANEWISE_INLINE Register low_bytes(IVec a, IVec b, IVec c, IVec d) {
+  const auto low_halves = [](IVec first, IVec second) LANEWISE_INLINE_LAMBDA {
+    return X86(packs_epi32)(same_bits<Register>(first), same_bits<Register>(second)) &
+           X86(set1_epi16)(0xff);
+  };
+  const Register packed = X86(packus_epi16)(low_halves(a, b), low_halves(c, d));
+#if LANEWISE_VECTOR_BYTES == 64
+  return _mm512_permutexvar_epi32(
+      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), packed);
+#else
+  return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+#endif
+}
+
 // The first and the second of each two adjacent elements, extended to the `Wide` that they lie in.
 template <class Wide>
 struct Twos {

@@ -37,8 +37,8 @@ template <class F>
 MapKernel coded(DType x, DType y) {
   return find_native<Job::kCoded, MapKernel>(x, [&]<class T>(T) -> MapKernel {
     if constexpr (sizeof(T) == 1) {
-      if (y == kDType<Lane>) return MapTiles<Coded<F, false>, T, Lane>::run;
-      if (written_as(y) == DType::kUInt8) return MapTiles<Coded<F, true>, T, std::uint8_t>::run;
+      if (y == kDType<Lane>) return MapTiles<Dequantized<F>, T, Lane>::run;
+      if (written_as(y) == DType::kUInt8) return MapTiles<Requantized<F>, T, std::uint8_t>::run;
     }
     return nullptr;
   });

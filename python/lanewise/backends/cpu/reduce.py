@@ -170,7 +170,7 @@ def _across(job: _Job, outputs: Loop, line: Loop, task_outputs: int) -> _Sizes:
     if width < NARROW_COLUMNS and not gathers and line[X] == width * job.stored:
         abreast = max(ALIGNMENT, vector // math.gcd(width, vector))
         if length * ALIGNMENT >= LONG_COLUMN * abreast:
-            replicas = _native.CHAINS * ALIGNMENT if width <= VERY_NARROW_COLUMNS else abreast
+            replicas = _native.CHAINS * abreast if width <= VERY_NARROW_COLUMNS else abreast
     block = _native.MAX_CHAIN * _native.STREAMS
     if rereads and (not scales or length > block):
         block = REREAD_BLOCK_ROWS
