@@ -123,11 +123,12 @@ class MapTiles {
                            [&](const Lane* p) LANEWISE_INLINE_LAMBDA { return load(p, lanes); });
   }
 
-  // Bytes take longer to compute than to move, so a few rows share the work on their coefficients.
-  // Gives the rows that are left.
+  // For results that take longer to compute than to move: a few rows share the work on
+  // coefficients. Gives the rows that are left.
   static LANEWISE_INLINE MapTile in_bands(MapTile t, const F& f) {
     constexpr Index kBand = 8, kWide = kChains * kLanes;
-    if (t.columns < kWide || t.x == t.y) return t;  // The last vectors overlap those before.
+    if (t.columns < kWide || t.streaming) return t;
+    if (t.x == t.y && t.columns % kWide != 0) return t;  // The last vectors overlap those before.
     for (; t.rows >= kBand; t.rows -= kBand, t.x += kBand * t.x_stride, t.y += kBand * t.y_stride) {
       for (Index column = 0; column < t.columns; column += kWide) {
         const Index i = lesser(column, t.columns - kWide);
@@ -138,8 +139,8 @@ class MapTiles {
         for (Index row = 0; row < kBand; ++row) {
           const In* x = as<In>(t.x + row * t.x_stride) + i;
           Out* y = as<Out>(t.y + row * t.y_stride) + i;
-          prefetch<1>(x, kBand * t.x_stride);
-          prefetch<1>(y, kBand * t.y_stride);
+          prefetch<kWide * kSize<In>>(x, kBand * t.x_stride);
+          prefetch<kWide * kSize<Out>>(y, kBand * t.y_stride);
           Vec results[kChains];
           LANEWISE_UNROLL
           for (int k = 0; k < kChains; ++k) results[k] = f(load(x + k * kLanes), c[k]);
@@ -151,7 +152,7 @@ class MapTiles {
   }
 
   static LANEWISE_INLINE void per_column(MapTile t, const F& f) {
-    if constexpr (requires { F::quantize; }) t = in_bands(t, f);
+    if constexpr (sizeof(Out) == 1 || std::is_same_v<Out, BFloat>) t = in_bands(t, f);
     map_rows(t, [&](Index) LANEWISE_INLINE_LAMBDA {
       return [&](Vec x, Index i, auto lanes)
                  LANEWISE_INLINE_LAMBDA { return f(x, adjacent_coefficients(t, i, lanes)); };

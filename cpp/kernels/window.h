@@ -34,11 +34,7 @@ class WindowTiles {
     if constexpr (!kMayOverread) {
       if (t.length < kLanes) return slide<false>(t, First{t.length});
     }
-    if constexpr (kPicks) {
-      slide<false>(t, Picking{{}, Picker(t)});
-    } else {
-      slide<false>(t, All{});
-    }
+    slide<false>(t, All{});
   }
 
  private:
@@ -57,16 +53,25 @@ class WindowTiles {
     Index x, y, column;
   };
 
-  struct Picking : All {
-    Picker picker;
-  };
-
   template <class Lanes>
   static LANEWISE_INLINE Vecs<kStep> taps_at(const In* x, const Lanes& lanes) {
     if constexpr (kPicks) {
       return lanes.picker.load_from(x);
     } else {
       return load_interleaved<kStep>(x, lanes);
+    }
+  }
+
+  struct Picking : All {
+    Picker picker;
+  };
+
+  template <class Lanes>
+  static LANEWISE_INLINE auto loads_of(const WindowTile& t, Lanes lanes) {
+    if constexpr (kPicks) {
+      return Picking{{}, Picker(t)};
+    } else {
+      return lanes;
     }
   }
 
@@ -216,8 +221,9 @@ class WindowTiles {
 
   // A last step that would overrun moves back instead, and writes some outputs twice.
   template <bool kLarge, class Lanes>
-  static __attribute__((noinline)) void slide(const WindowTile& tile, Lanes lanes) {
+  static __attribute__((noinline)) void slide(const WindowTile& tile, Lanes in_use) {
     const WindowTile t = tile;  // A copy can stay in registers: `y` cannot alias it.
+    const auto lanes = loads_of(t, in_use);
     const auto& [volumes, planes, rows] = t.loops;
     const Finish<F> finish(lane_of_number(t.divisor), t.outer.count * t.inner.count * t.zero_point,
                            t.y_zero_point, t.root);

@@ -38,6 +38,15 @@ LANEWISE_INLINE Vec min(Vec a, Vec b) { return X86_FLOAT(mask_min, )(a, is_numbe
 LANEWISE_INLINE Vec max(Vec a, Vec b) { return X86_FLOAT(mask_max, )(a, is_number(a), a, b); }
 
 #if LANEWISE_LANE_BITS == 32
+#define LANEWISE_HAS_ROUNDED_TOP 1
+LANEWISE_INLINE IVec rounded_top(Vec v) {
+  const auto bits = same_bits<Register>(v);
+  const Register nan = _mm512_set1_epi32(0x7fc00000);
+  const Register low = _mm512_mask_add_epi32(nan, is_number(v), bits, _mm512_set1_epi32(0x7fff));
+  const Mask is_odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000));
+  return same_bits<IVec>(_mm512_mask_add_epi32(low, is_odd, low, _mm512_set1_epi32(1)));
+}
+
 #define LANEWISE_HAS_NEAREST_INT 1
 LANEWISE_INLINE IVec nearest_int(Vec v) {
   return same_bits<IVec>(_mm512_maskz_cvtps_epi32(is_number(v), v));

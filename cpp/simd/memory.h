@@ -49,9 +49,12 @@ LANEWISE_INLINE Vec decode<BFloat>(Raw<BFloat> raw) {
 // To the nearest even. That could carry a NaN over into an infinity or a zero.
 template <>
 LANEWISE_INLINE Raw<BFloat> encode<BFloat>(Vec v) {
-  const IVec below_tie =
-      to_bits(select(is_nan(v), splat(__builtin_nanf("")), from_bits(to_bits(v) + 0x7fff)));
-  return top_halves((to_bits(v) & 0x10000) != 0 ? below_tie + 1 : below_tie);
+#ifdef LANEWISE_HAS_ROUNDED_TOP
+  return top_halves(rounded_top(v));
+#else
+  const IVec rounded = to_bits(v) + 0x7fff - ((to_bits(v) & 0x10000) != 0);
+  return top_halves(to_bits(select(is_nan(v), splat(__builtin_nanf("")), from_bits(rounded))));
+#endif
 }
 #endif
 
