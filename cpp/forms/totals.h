@@ -161,7 +161,8 @@ struct VarianceTotal {
     }
     return total;
   }
-  void merge(VarianceTotal other) {
+  // A call would pass `other` through memory, and wait there for longer than the arithmetic takes.
+  __attribute__((always_inline)) void merge(const VarianceTotal& other) {
     if (other.count == 0) return;
     if (count == 0) return void(*this = other);
     const double share = other.count / (count + other.count);

@@ -5,20 +5,22 @@
 
 namespace lanewise::LANEWISE_TARGET {
 
-// Polynomials, with the lowest power first, that fit these three:
-//   kExp2Slope    (2^x - 1) / x for |x| <= 1/2
-//   kLog1pSlope   ln(1 + x) / x for 0 <= x <= 1
-//   kNormalRatio  the normal tail at t, over u * exp(-t^2 / 2), in u = 1 / (1 + kTailStretch * t)
-// Past kNormalTailEnd, that exponential is zero.
-inline constexpr Lane kTailStretch = 0.35;
+// Polynomials, with the lowest power first, that fit these:
+//   kExp2Slope     (2^x - 1) / x for |x| <= 1/2
+//   kLog1pSlope    ln(1 + x) / x for 0 <= x <= 1
+//   kLogNormalTail log2 of the normal tail at t
+//   kNormalRatio   that tail over u * exp(-t^2 / 2), in u = 1 / (1 + kTailStretch * t)
+// Past kNormalTailEnd, the tail is zero.
 #if LANEWISE_LANE_BITS == 32
-// Minimax fits, whose relative errors are within 5e-7, 2e-7 and 1.5e-6.
+// Minimax fits. The first two have relative errors within 5e-7 and 2e-7. The third leaves t times
+// the tail within 4e-7, and within 4% of itself however small it is.
 inline constexpr Lane kExp2Slope[] = {0.693147144f, 0.240223513f, 0.0555050021f, 0.00966624542f,
                                       0.00133335382f};
 inline constexpr Lane kLog1pSlope[] = {0.999999806f, -0.499974054f, 0.332754796f,  -0.244954616f,
                                        0.177452381f, -0.107681664f, 0.0440895963f, -0.00853919845f};
-inline constexpr Lane kNormalRatio[] = {0.139772226f, 0.137006663f,  0.14201399f,  0.013022458f,
-                                        0.203992053f, -0.178569248f, 0.0427611237f};
+inline constexpr Lane kLogNormalTail[] = {-1.00000346f,    -1.1510824f,     -0.459086627f,
+                                          -0.0531069599f,  0.00797939394f,  -0.000776141125f,
+                                          4.16484945e-05f, -9.15042961e-07f};
 inline constexpr Lane kNormalTailEnd = 14;
 #else
 // Chebyshev fits, whose relative errors are within 2e-16, 2e-16 and 6e-15.
@@ -39,7 +41,7 @@ inline constexpr Lane kNormalRatio[] = {
     6.584991475285863,    -12.118790447345502,     17.179444248911352,   -18.44357944815203,
     14.880786713208677,   -8.90998308863787,       3.854248741490438,    -1.1423121287389115,
     0.2081001221976247,   -0.017606731986524814};
-inline constexpr Lane kNormalTailEnd = 39;
+inline constexpr Lane kTailStretch = 0.35, kNormalTailEnd = 39;
 #endif
 
 template <int N>
@@ -86,8 +88,12 @@ LANEWISE_INLINE Vec log1p_of_fraction(Vec x) { return x * polynomial(x, kLog1pSl
 
 // The chance that a standard normal variable exceeds t >= 0.
 LANEWISE_INLINE Vec normal_tail(Vec t) {
+#if LANEWISE_LANE_BITS == 32
+  return exp2(polynomial(t, kLogNormalTail));
+#else
   const Vec u = 1 / fma(t, splat(kTailStretch), splat(1));
   return u * polynomial(u, kNormalRatio) * exp2(t * t * (-kLog2E / 2));
+#endif
 }
 
 }  // namespace lanewise::LANEWISE_TARGET

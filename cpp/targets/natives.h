@@ -28,11 +28,10 @@ enum class Job {
   kStripSquares,
   kStripMax,
   kStripArgMax,
-  // Maps that keep a type, that widen it to lanes, and that narrow lanes to it. Light ones, such as
-  // a clamp, would spend most of their time on a conversion of its own.
-  kLight,
+  // Maps that keep a type, that widen it to lanes, and that narrow lanes to it.
+  kCommon,    // Activations that networks use most, or that cost less than a conversion.
+  kActivate,  // The others.
   kScale,
-  kActivate,
   kDivide,
   kOffset,
   kLookUp,
@@ -72,7 +71,7 @@ inline constexpr Natives kTable[] = {
     {kStripSquares,       kFloat32, {kFloat16}},
     {kStripMax,           kFloat32, {kFloat16, kBFloat16}},
     {kStripArgMax,        kFloat32, {kFloat16}},
-    {kLight,              kFloat32, {kFloat16, kBFloat16}},
+    {kCommon,             kFloat32, {kFloat16, kBFloat16}},
     {kScale,              kFloat32, {kFloat16, kBFloat16}},
     {kActivate,           kFloat32, {kFloat16}},
     {kDivide,             kFloat32},
@@ -86,15 +85,15 @@ inline constexpr Natives kTable[] = {
     {kDeviations, kFloat64}, {kProduct,       kFloat64}, {kExtreme,    kFloat64},
     {kArgExtreme, kFloat64}, {kWindowSum,     kFloat64}, {kWindowMax,  kFloat64},
     {kStripSum,   kFloat64}, {kWindowSquares, kFloat64}, {kStripMax,   kFloat64},
-    {kLight,      kFloat64}, {kWindowArgMax,  kFloat64}, {kScale,      kFloat64},
+    {kCommon,     kFloat64}, {kWindowArgMax,  kFloat64}, {kScale,      kFloat64},
     {kActivate,   kFloat64}, {kDequantize,    kFloat64}, {kQuantize,   kFloat64},
     {kDivide,     kFloat64},
 
-    {kExtreme, kUInt8}, {kWindowMax, kUInt8}, {kStripMax, kUInt8}, {kLight, kUInt8},
+    {kExtreme, kUInt8}, {kWindowMax, kUInt8}, {kStripMax, kUInt8}, {kCommon, kUInt8},
     {kLookUp,  kUInt8},
-    {kExtreme, kInt8},  {kWindowMax, kInt8},  {kStripMax, kInt8},  {kLight, kInt8},
+    {kExtreme, kInt8},  {kWindowMax, kInt8},  {kStripMax, kInt8},  {kCommon, kInt8},
 
-    {kExtreme, kUInt16}, {kWindowMax, kUInt16}, {kLight, kUInt16},
+    {kExtreme, kUInt16}, {kWindowMax, kUInt16}, {kCommon, kUInt16},
 
     {kSumAcross,    kInt16, {kUInt8, kInt8, kBool}},
     {kArgExtreme,   kInt16, {kUInt8, kInt8}},
@@ -102,7 +101,7 @@ inline constexpr Natives kTable[] = {
     {kOffset,       kInt16},
     {kWindowSum,    kInt16, {kUInt8, kInt8}},
     {kStripSum,     kInt16, {kUInt8, kInt8}},
-    {kExtreme, kInt16}, {kWindowMax, kInt16}, {kLight, kInt16},
+    {kExtreme, kInt16}, {kWindowMax, kInt16}, {kCommon, kInt16},
 
     {kSumAlong,     kInt32, {kUInt8, kInt8, kUInt16, kInt16, kBool}},
     {kSumAcross,    kInt32, {kUInt16, kInt16}},
@@ -112,14 +111,14 @@ inline constexpr Natives kTable[] = {
     {kWindowArgMax, kInt32},
     {kStripArgMax,  kInt32, {kUInt8, kInt8}},
     {kExtreme, kInt32}, {kArgExtreme, kInt32}, {kWindowMax, kInt32},
-    {kLight,   kInt32}, {kOffset,     kInt32},
+    {kCommon,  kInt32}, {kOffset,     kInt32},
 
     {kSumAlong,     kInt64, {kInt32, kUInt32}},
     {kPackedSquares, kInt64, {kUInt16, kInt16}},
     {kSumAcross,    kInt64, {kInt32}},
     {kSquares,   kInt64}, {kProduct,   kInt64}, {kExtreme,      kInt64}, {kArgExtreme, kInt64},
     {kWindowSum, kInt64}, {kWindowMax, kInt64}, {kWindowArgMax, kInt64},
-    {kLight,     kInt64}, {kOffset,    kInt64},
+    {kCommon,    kInt64}, {kOffset,    kInt64},
 };
 // clang-format on
 

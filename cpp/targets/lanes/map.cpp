@@ -58,7 +58,7 @@ MapKernel find_map(MapOp op, DType x, DType y) {
   // clang-format off
   switch (op) {
     case MapOp::kConvert:           return conversion(x, y);
-    case MapOp::kClip:              return keeping<Clip, kLight>(x, y);
+    case MapOp::kClip:              return keeping<Clip, kCommon>(x, y);
 #if LANEWISE_LANE_IS_FLOAT
     case MapOp::kDequantize:        return widening<Dequantize, kDequantize>(x, y);
     case MapOp::kQuantize:          return quantizing<Quantize>(x, y);
@@ -70,17 +70,17 @@ MapKernel find_map(MapOp op, DType x, DType y) {
     case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kActivate>(x, y);
     case MapOp::kAffineLeakyRelu:   return keeping<Affine<LeakyRelu>, kActivate>(x, y);
     case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kActivate>(x, y);
-    case MapOp::kAbs:               return keeping<Abs, kLight>(x, y);
+    case MapOp::kAbs:               return keeping<Abs, kCommon>(x, y);
     case MapOp::kElu:               return keeping<Elu, kActivate>(x, y);
-    case MapOp::kGelu:              return keeping<Gelu, kActivate>(x, y);
-    case MapOp::kHardSwish:         return keeping<HardSwish, kLight>(x, y);
-    case MapOp::kLeakyRelu:         return keeping<LeakyRelu, kLight>(x, y);
+    case MapOp::kGelu:              return keeping<Gelu, kCommon>(x, y);
+    case MapOp::kHardSwish:         return keeping<HardSwish, kCommon>(x, y);
+    case MapOp::kLeakyRelu:         return keeping<LeakyRelu, kCommon>(x, y);
     case MapOp::kLinear:            return keeping<Linear, kActivate>(x, y);
     case MapOp::kSigmoid:           return keeping<Sigmoid, kActivate>(x, y);
-    case MapOp::kSilu:              return keeping<Silu, kActivate>(x, y);
+    case MapOp::kSilu:              return keeping<Silu, kCommon>(x, y);
     case MapOp::kSoftplus:          return keeping<Softplus, kActivate>(x, y);
     case MapOp::kSqrt:              return keeping<Sqrt, kActivate>(x, y);
-    case MapOp::kSquare:            return keeping<Square, kLight>(x, y);
+    case MapOp::kSquare:            return keeping<Square, kCommon>(x, y);
     case MapOp::kTanh:              return keeping<Tanh, kActivate>(x, y);
 #else
 #ifndef LANEWISE_IS_MINIMAL
