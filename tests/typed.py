@@ -106,8 +106,6 @@ class Typed(Call):
         x = integers(rng, shape, dtype)
         if self.name == "prod" and dtype != "bool":
             return x | 1  # Even factors would soon wrap to 0.
-        if self.name == "l2_pool" and x.itemsize == 8:
-            return x >> 16  # Its squares must fit float32.
         return x
 
     def verify(self, x, results, note=""):

@@ -3,33 +3,17 @@
 #include <cstring>
 #include <limits>
 
+#include "forms/window_band.h"
 #include "runtime/dispatch.h"
 
 namespace lanewise {
 namespace {
 
-enum : int { kPlanes = -5, kDepth, kHeight, kWidth, kChannels };
+using namespace window;
 
 // A margin's position: later than any real tap's, with room for a tap's own to be added. A lane of
 // 32 bits takes its first bytes.
 constexpr std::int64_t kMarginPosition = 1 << 30;
-
-// Rows of pixels of channels. `part_offset` leads from a value to its position, if there is one.
-struct Image {
-  Byte* data;
-  Index plane, row, pixel;
-  Index part_offset;
-};
-
-// The outputs of a tile that share their taps in depth and height.
-struct Band {
-  const Tile& tile;
-  Run depth, height;
-
-  Index planes() const { return tile.size(kPlanes); }
-  Index columns() const { return tile.size(kWidth); }
-  Index channels() const { return tile.size(kChannels); }
-};
 
 class WindowStep : public Step {
  public:
@@ -101,7 +85,7 @@ class WindowStep : public Step {
             depth_.run_at(tile.start(kDepth), tile.start(kDepth) + 1, s_.exclude_padding);
         height_.for_each_run(
             tile.start(kHeight), tile.size(kHeight), s_.exclude_padding,
-            [&](const Run& height) { pool({tile, depth, height}, slots, memory); });
+            [&](const Run& height) { pool({s_, tile, depth, height}, slots, memory); });
       });
     });
   }
@@ -208,33 +192,6 @@ class WindowStep : public Step {
     kernel(t);
   }
 
-  // The input rows from the first under a band to the last, or those of each window if they are
-  // fewer.
-  Index converted_rows(const Band& band) const {
-    const auto [count, taps] = std::pair(band.height.count, band.height.taps);
-    return std::min((count - 1) * height_.step + (taps - 1) * height_.dilation + 1, count * taps);
-  }
-
-  // Brings the input under a band to the lanes' type, and points `x` and the taps of `t` there.
-  void convert(const Band& band, Index pixels, Byte* to, Image& x, WindowTile& t) const {
-    const Index rows = converted_rows(band), pixel = band.channels() * size_, row = pixels * pixel;
-    const Index slice = rows * row, plane = band.depth.taps * slice;
-    const bool by_window = rows == band.height.count * band.height.taps;
-    const Index window = (by_window ? band.height.taps : height_.step) * row;
-    StridedLoop loops[] = {{band.planes(), x.plane, plane},
-                           {band.depth.taps, t.outer.stride, slice},
-                           {by_window ? band.height.count : 1, x.row, window},
-                           by_window ? StridedLoop{band.height.taps, t.inner.stride, row}
-                                     : StridedLoop{rows, height_.x_stride, row},
-                           {pixels, x.pixel, pixel},
-                           {band.channels(), s_.x.size(), size_}};
-    reader_.run(x.data, to, loops);
-    x = {to, plane, window, pixel, 0};
-    t.outer.stride = slice;
-    t.inner.stride = (by_window ? 1 : height_.dilation) * row;
-    t.x_ahead = 0;
-  }
-
   // Folds depth and height into the scratch rows. Both images start at the first real column.
   void fold_down(const Band& band, Image x, const Image& rows, Index pixels) const {
     WindowTile t{};
@@ -245,9 +202,9 @@ class WindowStep : public Step {
     t.zero_point = s_.zero_point;
     t.x_ahead = ahead();
     const Scratch converted(reader_.copies() ? 0
-                                             : converted_rows(band) * band.depth.taps *
+                                             : band.converted_rows() * band.depth.taps *
                                                    band.planes() * pixels * rows.pixel);
-    if (!reader_.copies()) convert(band, pixels, converted.data(), x, t);
+    if (!reader_.copies()) band.convert(reader_, pixels, converted.data(), x, t);
     const bool dense = x.pixel == band.channels() * size_of(stored_);
     t.length = (dense ? pixels : 1) * band.channels();
     slide(down_, t, band, x, rows, {dense ? 1 : pixels, x.pixel, rows.pixel});
@@ -306,7 +263,7 @@ class WindowStep : public Step {
       fold_down(band, x, rows, columns.real_end - columns.real_begin);
       x = rows;
     }
-    const Destination to = destination_of(band, s_.y, kY, slots);
+    const Destination to = band.destination(s_.y, kY, slots);
     if (!staged_) {
       const Image y{to.data, to.axes[0].stride, to.axes[1].stride, to.axes[2].stride, 0};
       return fold_along(band, x, columns.real_begin, y, memory.divisors);
@@ -316,46 +273,9 @@ class WindowStep : public Step {
     fold_along(band, x, columns.real_begin, y, memory.divisors);
     writer_.write(memory.staged, to);
     if (s_.indices) {
-      write_indices(band, memory.staged + staged_bytes_,
-                    destination_of(band, *s_.indices, kExtra, slots));
+      band.write_indices(index_, memory.staged + staged_bytes_,
+                         band.destination(*s_.indices, kExtra, slots));
     }
-  }
-
-  static Destination destination_of(const Band& band, const Operand& y, Walk walk, Slots slots) {
-    const Tile& tile = band.tile;
-    const Index row = tile.stride(kHeight, walk);
-    return {y.in(slots) + tile.offset(walk) + (band.height.begin - tile.start(kHeight)) * row,
-            y.type,
-            {{{band.planes(), tile.stride(kPlanes, walk)},
-              {band.height.count, row},
-              {band.columns(), tile.stride(kWidth, walk)},
-              {band.channels(), tile.stride(kChannels, walk)}}}};
-  }
-
-  // A position counts from its window's corner, so the corner's own index is added.
-  void write_indices(const Band& band, const Byte* positions, const Destination& to) const {
-    const Index size = size_of(to.type), row = band.columns() * band.channels();
-    const Scratch staged(to.dense() ? 0 : to.count() * size);
-    Byte* const indices = to.dense() ? to.data : staged.data();
-    const Index corner = depth_.origin(band.depth.begin) * depth_.index_stride +
-                         height_.origin(band.height.begin) * height_.index_stride +
-                         width_.origin(band.tile.start(kWidth)) * width_.index_stride;
-    const Index down = height_.step * height_.index_stride,
-                along = width_.step * width_.index_stride;
-    const Index rows = band.height.count, channels = band.channels();
-    for (Index plane = 0; plane < band.planes(); ++plane) {
-      const Byte* from = positions + plane * rows * row * size_;
-      Byte* y = indices + plane * rows * row * size;
-      if (channels == 1) {
-        index_({from, row, y, row * size, rows, row, corner, down, along});
-        continue;
-      }
-      for (Index i = 0; i < rows; ++i) {
-        index_({from + i * row * size_, channels, y + i * row * size, channels * size,
-                band.columns(), channels, corner + i * down, along, 0});
-      }
-    }
-    if (!to.dense()) write_tile(indices, to);
   }
 
   const Kernels& kernels_;

@@ -26,7 +26,8 @@ class FoldTiles {
   static constexpr bool kReadsPivots = kHasPivot<F> && kIsFloat;
 
   // The elements of a row in one load. Narrow integers to be summed fill the register.
-  static constexpr Index kRun = kLanes * (kAdds<F> ? Packed<T>::kPerLane : 1);
+  static constexpr bool kPacks = std::is_same_v<F, Sum> || (kAdds<F> && Packed<T>::kPerLane == 4);
+  static constexpr Index kRun = kLanes * (kPacks ? Packed<T>::kPerLane : 1);
   // Rows shorter than this go kTogether at a time, sharing one loop. Longer ones go singly, which
   // reads memory in order.
   static constexpr Index kLongRow = 24 * kRun;

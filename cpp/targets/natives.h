@@ -114,9 +114,10 @@ inline constexpr Natives kTable[] = {
     {kCommon,  kInt32}, {kOffset,     kInt32},
 
     {kSumAlong,     kInt64, {kInt32, kUInt32}},
-    {kPackedSquares, kInt64, {kUInt16, kInt16}},
+    {kPackedSquares,kInt64, {kUInt16, kInt16}},
     {kSumAcross,    kInt64, {kInt32}},
-    {kSquares,   kInt64}, {kProduct,   kInt64}, {kExtreme,      kInt64}, {kArgExtreme, kInt64},
+    {kSquares,      kInt64, {kInt32}},
+    {kProduct,   kInt64}, {kExtreme,      kInt64}, {kArgExtreme, kInt64},
     {kWindowSum, kInt64}, {kWindowMax, kInt64}, {kWindowArgMax, kInt64},
     {kCommon,    kInt64}, {kOffset,    kInt64},
 };

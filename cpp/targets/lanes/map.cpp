@@ -67,9 +67,9 @@ MapKernel find_map(MapOp op, DType x, DType y) {
     case MapOp::kScale:             return keeping<Scale, kScale>(x, y);
     case MapOp::kAffineClip:        return x == y ? keeping<Affine<Clip>, kScale>(x, y)
                                                   : widening<Affine<Clip>, kWidenAffine>(x, y);
-    case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kActivate>(x, y);
+    case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kCommon>(x, y);
     case MapOp::kAffineLeakyRelu:   return keeping<Affine<LeakyRelu>, kActivate>(x, y);
-    case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kActivate>(x, y);
+    case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kCommon>(x, y);
     case MapOp::kAbs:               return keeping<Abs, kCommon>(x, y);
     case MapOp::kElu:               return keeping<Elu, kActivate>(x, y);
     case MapOp::kGelu:              return keeping<Gelu, kCommon>(x, y);

@@ -31,8 +31,9 @@ SMALL_TASK_WORK = 64 << 10
 GOOD_TASK_WORK = 256 << 10
 FEW_TASKS = 16
 ENOUGH_TASKS = 128
-# A result larger than this would be out of the last-level cache before anyone read it.
-STREAMING_BYTES = 20 << 20
+# If input and result come to more than this, the result would be out of the last-level cache before
+# anyone read it.
+STREAMING_BYTES = 40 << 20
 # Tiles end on whole cache lines and whole vectors of any target: this many elements, or more of
 # narrow ones.
 ALIGNMENT = 16

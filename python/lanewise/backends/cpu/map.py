@@ -81,7 +81,7 @@ def schedule_map(
     height = tile_length(rows[EXTENT], elements // width, ALIGNMENT)
     nest = shared(tiled(loops, (rows, height), (columns, width)), work)
     operand, spacing = (coefficients.operand, coefficients.shape[-1]) if coefficients else (None, 0)
-    streaming = y.nbytes > STREAMING_BYTES
+    streaming = x.nbytes + y.nbytes > STREAMING_BYTES
     step = target.map(x.operand, y.operand, nest, stages, streaming, operand, spacing, least_norm)
     return [Step(step, "map: " + kernel, nest)]
 

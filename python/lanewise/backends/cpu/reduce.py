@@ -297,9 +297,9 @@ def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[S
     line = kept.pop(form.axis)
     least_norm = form.least_norm
     if x.coding and not x.coding.zero_point:  # The scale cancels, so kernels can read the codes.
-        x, least_norm = x.coded(None), least_norm / x.coding.scale
+        least_norm, x = least_norm / x.coding.scale, x.coded(None)
     walk = _walk(
         target, x, y, kept, [line], "sum_squares", lambda _: lanes.of_floats(x, y), scales=True
     )
-    native = target.normalize(walk, least_norm, y.nbytes > STREAMING_BYTES)
+    native = target.normalize(walk, least_norm, x.nbytes + y.nbytes > STREAMING_BYTES)
     return [walk.step(native, "normalize:")]

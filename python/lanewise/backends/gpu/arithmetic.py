@@ -135,6 +135,8 @@ def arithmetic_for(
             # A new batch size must find its kernel built, unless that one would not run at all.
             is_bounded = 0 not in axes or not device.has_int64
             return _totalling(fold, x, y, math.prod([x.shape[axis] for axis in axes]), is_bounded)
+        case forms.Window(fold="sum_squares") if x.itemsize == INT64.itemsize and is_integer:
+            return in_reals(x, y, FLOAT64 if device.has_float64 else FLOAT32)  # For the range.
         case forms.Window(fold, windows) if is_integer:
             return _totalling(fold, x, y, math.prod([window.size for window in windows]), True)
         case forms.Affine() if table:
