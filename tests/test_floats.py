@@ -195,3 +195,8 @@ def test_ml_dtypes_is_imported_only_for_bfloat16(run_python):
         print("ml_dtypes" in sys.modules, lw.astype([1.0], "bfloat16").dtype)
     """
     assert run_python(code) == "False bfloat16"
+
+
+def test_a_bfloat16_scalar_serves_as_a_parameter():
+    x = np.array([1, 2, 3], "bfloat16")
+    assert lw.activate(x, lw.Activation("clip", max=lw.mean(x))).tolist() == [1, 2, 2]

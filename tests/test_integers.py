@@ -183,3 +183,8 @@ def test_batch_norm_of_timestamps_subtracts_before_it_rounds(sweep):
 def test_statistics_may_be_integers():
     y = lw.batch_norm(np.uint8([[10, 200]]), [20, 100], np.uint16([4, 256]), epsilon=0)
     assert bits(y) == bits(np.float32([[-5, 6.25]]))
+
+
+def test_a_bound_keeps_digits_that_a_float_would_drop():
+    clip = lw.Activation("clip", min=2**53 + 1)
+    assert lw.activate(np.int64([0, 2**53 + 3]), clip).tolist() == [2**53 + 1, 2**53 + 3]

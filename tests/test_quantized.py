@@ -277,3 +277,25 @@ def test_quantizing_a_float_result(rng, sweep):
         errors = plan.run(x).codes.astype(int) - expected
         assert abs(errors).max() <= 1, call
         assert np.count_nonzero(errors) <= 1 + errors.size // 100, f"{call} does not round"
+
+
+def test_requantizing_channels_is_as_exact_as_requantizing_one_scale():
+    t = lw.quantized(np.uint8([[13, 21, 57]]), [0.1], axis=0)
+    assert lw.quantize(t, 0.2).codes.tolist() == [[7, 11, 29]]
+    plan = lw.configure(lambda t: lw.quantize(lw.dequantize(t), 0.2), t)
+    assert plan.run(t).codes.tolist() == [[7, 11, 29]]
+
+
+@pytest.mark.parametrize("scale", [0.1, 1e-12, [0.1, 3.0]])
+def test_a_large_mean_costs_the_variance_of_codes_nothing(scale):
+    t = lw.quantized(np.uint16([[60000] * 2, [60001] * 2]), scale, axis=1)
+    spread = np.full(2, np.float64(t.scale) / 2)
+    np.testing.assert_allclose(lw.std(t, 0), spread, rtol=1e-6)
+    np.testing.assert_allclose(lw.var(t, 0), spread**2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e6, 1e-42])
+def test_a_fused_batch_norm_keeps_its_mean_at_any_scale(scale):
+    t = lw.quantized(np.full((2, 1), 128, np.uint8), scale, 128)
+    plan = lw.configure(lambda t: lw.quantize(lw.batch_norm(t, [1.0], [1.0]), 1 / 32, 128), t)
+    assert plan.run(t).codes.tolist() == [[96], [96]]

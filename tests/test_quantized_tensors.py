@@ -270,3 +270,10 @@ def test_ever_new_scales_do_not_fill_memory(rng):
     finally:
         tracemalloc.stop()
     assert peak < 64 * 2**20
+
+
+def test_quantizing_by_the_same_vector_of_scales_is_scheduled_once():
+    CACHE.clear()
+    for _ in range(2):
+        t = lw.quantize(np.float32([[1, 1]]), np.float32([0.5, 0.25]), axis=1)
+    assert t.codes.tolist() == [[2, 4]] and len(CACHE) == 1

@@ -3,6 +3,7 @@
 #include <pybind11/gil_safe_call_once.h>
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "bindings/tensor.h"
@@ -37,7 +38,8 @@ class Signature {
 
  private:
   static constexpr std::size_t kUsualSize = 400;
-  static constexpr int kMaxDepth = 4;  // Stops at a list that holds itself.
+  static constexpr py::ssize_t kMaxContents = 128 << 10;  // More take as long as compiling.
+  static constexpr int kMaxDepth = 4;                     // Stops at a list that holds itself.
 
   template <class T>
   void add(const T* values, py::ssize_t count) {
@@ -68,6 +70,18 @@ class Signature {
     add(array.ndim() << 24 | array.dtype().num() << 8 | array.dtype().byteorder());
     add(array.shape(), array.ndim());
     add(array.strides(), array.ndim());
+    return true;
+  }
+
+  // Of an array that is a parameter, such as the scales of channels.
+  bool add_contents(py::handle value) {
+    const py::array array = array_in(value);
+    const bool is_plain =
+        std::string_view("iuf").find(array.dtype().kind()) != std::string_view::npos;
+    if (!is_plain || !(array.flags() & py::array::c_style) || array.nbytes() > kMaxContents)
+      return false;
+    add_arrays(value);
+    add(static_cast<const char*>(array.data()), array.nbytes());
     return true;
   }
 
@@ -102,6 +116,7 @@ class Signature {
                                  [&](py::handle v) { return add_value(v, depth + 1); });
     }
     if (py::isinstance<py::dtype>(value)) return add_identity(value), true;
+    if (py::isinstance<py::array>(value)) return add_contents(value);
     if (const py::object own = signature_of(value))
       return !own.is_none() && add_value(own, depth + 1);
     // NumPy's scalars, which stand for the Python number that they hold.

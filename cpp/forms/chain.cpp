@@ -102,6 +102,9 @@ bool MapChain::add_coded(std::span<const Stage> stages, DType x, DType y) {
   const bool quantizes = stages.size() > 1 && stages.back().op == MapOp::kQuantize;
   if (quantizes) writes = stages.back().parameters;
   if (stages.size() != 1u + quantizes || is_float(y) == quantizes) return false;
+  // That kernel multiplies by the inverses of the scales, which must be far from overflowing.
+  const auto is_ordinary = [](Number scale) { return 0x1p-30 < scale.real && scale.real < 0x1p30; };
+  if (quantizes && !(is_ordinary(reads.b) && is_ordinary(writes.d))) return false;
   const auto& [op, lane, parameters] = stages.front();
   const MapKernel kernel = kernels_of(target_, lane).coded_map(op, x, y);
   if (kernel)

@@ -14,7 +14,7 @@ struct Source {
 };
 
 // Around rows this short, filling the whole tile first is quicker than filling each border.
-constexpr Index kShortRow = 64;
+constexpr Index kShortRowBytes = 256;
 constexpr Index kReadyRow = 256;  // Copies of the constant that a step keeps.
 constexpr Index kEndless = std::numeric_limits<Index>::max();
 
@@ -44,7 +44,7 @@ class PadStep : public Step {
         s_(std::move(schedule)),
         has_background_(s_.border == Border::kConstant && !s_.axes.empty() &&
                         s_.axes.back().extent < s_.nest.loop(-1).extent &&
-                        s_.nest.loop(-1).extent <= kShortRow) {
+                        s_.nest.loop(-1).extent * s_.y.size() <= kShortRowBytes) {
     for (Index i = 0; i < kReadyRow; ++i) values_ += s_.value;
   }
 

@@ -187,7 +187,7 @@ struct Requantized {
   }
   LANEWISE_INLINE Vec operator()(Vec x, Vecs<3> coefficients) const {
     const auto& [mean, scale, offset] = coefficients.at;
-    return code(fma(x - fma(mean, per_code, dequantize.a), scale * gain, offset * inverse));
+    return code(fma((x - dequantize.a) - mean * per_code, scale * gain, offset * inverse));
   }
 
   LANEWISE_INLINE Vec steps_to(Vec bound, Lane unbounded) const {

@@ -35,7 +35,7 @@ def integer(name: str, value: Any, least: int | None = None) -> int:
 
 def number(name: str, value: Any) -> float:
     """Any real number, NaN and the infinities included."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, _REALS):
         raise TypeError(f"{name} must be a real number, not {value!r}")

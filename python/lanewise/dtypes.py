@@ -20,6 +20,7 @@ CODES = (UINT8, INT8, UINT16, INT16)
 _SUPPORTED = "bool, an integer type, float16, bfloat16, float32 or float64"
 _REFUSED = {
     "c": "complex numbers",
+    "f": "long doubles",
     "O": "Python objects",
     **dict.fromkeys("SUT", "strings"),
     **dict.fromkeys("mM", "times"),

@@ -36,7 +36,10 @@ def _require_place(name: str, out: Any, device: str | None) -> None:
     """`out` is of the same kind as the inputs."""
     if device is None and not (isinstance(out, np.ndarray) or _is_host_quantized(out)):
         mend = "; or move the inputs with to_device" * isinstance(out, Tensor)
-        raise TypeError(f"{name}: out must be a NumPy array, not {type(out).__name__}{mend}")
+        kind = type(out)
+        library = kind.__module__.partition(".")[0]
+        library = "" if library in ("builtins", "lanewise") else library + "."
+        raise TypeError(f"{name}: out must be a NumPy array, not {library}{kind.__name__}{mend}")
     if device and not isinstance(out, Tensor):
         raise TypeError(f"{name}: out must be a Tensor on {device}, not {type(out).__name__}")
     if device and out.device != device:

@@ -128,7 +128,7 @@ def quantization_of(
         return Quantization(np.float32(scales.item()), points.item())
     channels = shape[axis]
     for name, vector in ("scale", scales), ("zero_point", points):
-        if vector.shape not in ((), (channels,)):
+        if vector.shape not in ((), (1,), (channels,)):
             raise ValueError(
                 f"{name} has shape {vector.shape}, and must be a single value or ({channels},): "
                 f"one for each channel along axis {axis}"

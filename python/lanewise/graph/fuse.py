@@ -21,7 +21,7 @@ def _can_quantize(node: Node) -> bool:
             computes = fold == "sum_squares"
         case form:
             computes = isinstance(form, _ELEMENTWISE)
-    return computes and node.results[0][1] == FLOAT32
+    return computes and node.may_fuse and node.results[0][1] == FLOAT32
 
 
 def fuse_quantizing(nodes: list[Node], results: Sequence[Placeholder]) -> list[Node]:

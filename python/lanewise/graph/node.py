@@ -160,7 +160,17 @@ class Node:
     """One form, applied to inputs. A node knows its inputs and not its users, so a graph is
     whatever its results can reach, and has no cycles to wait for the garbage collector."""
 
-    __slots__ = ("form", "inputs", "name", "quantization", "reads", "results", "serial", "writes")
+    __slots__ = (
+        "form",
+        "inputs",
+        "may_fuse",
+        "name",
+        "quantization",
+        "reads",
+        "results",
+        "serial",
+        "writes",
+    )
 
     def __init__(
         self,
@@ -182,6 +192,7 @@ class Node:
         self.results = results
         self.reads, self.writes = reads, writes
         self.quantization: Quantization | None = None
+        self.may_fuse = True  # Unless later nodes need the very bits of its result.
         self.serial = next(_serial_numbers)  # Every node is younger than its inputs.
 
     def standing_for(self, quantization: Quantization | None) -> Node:

@@ -30,7 +30,9 @@ def _affine(x: Placeholder, quantization: Quantization, rows: list[Any], dtype: 
 
 def dequantizing(x: Placeholder, dtype: DType) -> Node:
     assert x.quantization is not None
-    return _affine(x.codes, x.quantization, [*x.quantization.table], dtype)
+    node = _affine(x.codes, x.quantization, [*x.quantization.table], dtype)
+    node.may_fuse = False  # Quantizing these values again is exact, not just within one code.
+    return node
 
 
 def quantizing(x: Value, quantization: Quantization, dtype: DType) -> Node:

@@ -26,8 +26,9 @@ from lanewise.dtypes import (
     result_type,
     total_type,
 )
-from lanewise.graph.forms import Fold, Reduce
-from lanewise.graph.node import Node, Value, codes_of, quantization_in, require_real
+from lanewise.graph.activation import Activation
+from lanewise.graph.forms import Activate, Fold, Reduce
+from lanewise.graph.node import Node, Placeholder, Value, codes_of, quantization_in, require_real
 from lanewise.ops import averages, channels
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ if TYPE_CHECKING:
 
 Axes = int | Sequence[int] | None
 
+
+# Within this factor of one, a scale's square can join a float32 divisor.
+ORDINARY_SCALE = 2.0**30
 
 _EXTREMES = ("min", "max", "arg_min", "arg_max")
 
@@ -55,11 +59,13 @@ def _result_type(fold: Fold, x: Value, asked: Any, average: bool) -> DType | Non
     return dtype
 
 
-def _node(form: Reduce, x: Value, dtype: DType | None) -> Node:
+def _node(form: Reduce, x: Any, dtype: DType | None) -> Node:
     fold, axes, keepdims, *_ = form
     kept = [axis for axis in range(x.ndim) if keepdims or axis not in axes]
     shape: Shape = tuple([1 if axis in axes else x.shape[axis] for axis in kept])
     quantization, axis = quantization_in(x), None
+    if quantization and dtype and fold == "deviations" and x.axis not in axes:
+        return _spread_of_codes(form, x, (shape, dtype), kept)
     if quantization and channels.keeps_channels(x, axes) and fold in ("sum", *_EXTREMES):
         quantization = quantization.along(axis := kept.index(x.axis or 0))
         if dtype and fold == "sum":
@@ -73,6 +79,24 @@ def _node(form: Reduce, x: Value, dtype: DType | None) -> Node:
     if dtype is None:
         return averages.rounded(form, x, shape, int(form.divisor), axis)
     return Node(form, (x,), (shape, dtype))
+
+
+def _spread_of_codes(
+    form: Reduce, x: Placeholder, result: tuple[Shape, DType], kept: list[int]
+) -> Node:
+    """The scale comes last, since rounding each value would blur deviations from a large mean."""
+    assert x.quantization is not None
+    (shape, dtype), powers = result, 1 if form.root else 2
+    if x.axis is None and 1 / ORDINARY_SCALE < x.scale < ORDINARY_SCALE:
+        return Node(form._replace(divisor=form.divisor / float(x.scale) ** 2), (x.codes,), result)
+    node = Node(form, (x.codes,), (shape, wide := arithmetic_type(dtype)))
+    for each in [wide, dtype][-powers:]:
+        if x.axis is None:
+            scaling = Activate(Activation("linear", scale=x.scale))
+            node = Node(scaling, (node.result(),), (shape, each))
+        else:
+            node = channels.rescaled(node, x.quantization.along(kept.index(x.axis)), each)
+    return node
 
 
 def _across_channels(form: Reduce, x: Any, dtype: DType) -> Node:

@@ -98,8 +98,6 @@ def _after_integers(
         stages.append((OPS["divide"], real, (divisor,)))
     if root:
         stages.append((OPS["sqrt"], real, ()))
-    if fold == "deviations" and x.coding:
-        stages += [(OPS["linear"], real, (scale, 0))] * (1 if root else 2)
     return stages + quantizing(y)
 
 
