@@ -49,7 +49,7 @@ def test_values_beside_a_tie_go_where_a_float32_division_sends_them(rng, sweep):
     for dtype in sweep(CODES):
         low, high = limits(dtype)
         zero_point = (low + high) // 2 | 1
-        halves = np.unique(rng.integers(low, high, 400)) - zero_point + 0.5
+        halves = np.array(sorted({*rng.integers(low, high, 400)})) - zero_point + 0.5
         ties = np.outer(scales, halves).astype(np.float32)
         x = np.hstack([ties, *(np.nextafter(ties, floats(end)) for end in (-np.inf, np.inf))])
         for scale, row in zip(scales, x, strict=True):

@@ -46,7 +46,7 @@ def test_rows_that_share_their_coefficients(rng, shape):
 
 @pytest.mark.parametrize("length", [1, 7, 8, 16, 17, 80, 271, 272, 600, 40_000])
 def test_a_search_finds_the_first_bool_wherever_it_is(rng, length):
-    places = np.unique([*range(min(length, 90)), *rng.integers(length, size=20), length - 1])
+    places = sorted({*range(min(length, 90)), *rng.integers(length, size=20), length - 1})
     first = np.arange(length) == np.append(places, length)[:, None]  # The last row has none.
     later = (np.cumsum(first, 1) > 0) & (rng.random(first.shape) < 0.01)
     x = ((first | later) * rng.integers(1, 256, first.shape)).astype(np.uint8).view(bool)

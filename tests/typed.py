@@ -189,7 +189,8 @@ class Typed(Call):
             tags = np.arange(1, x.size + 1).reshape(x.shape)
             tags = self.reference(tags, **{"value": 0} if self.name == "pad" else {}).astype(int)
             return [Expected(np.where(tags, np.insert(x, 0, 0)[tags], background), x.dtype)]
-        levels, ranks = np.unique(x, return_inverse=True)
+        # Asking for indices makes the sort stable. NumPy's other, on AVX2, can fault under qemu.
+        levels, _, ranks = np.unique(x, return_index=True, return_inverse=True)
         if self.name in ("argmin", "argmax"):
             return [Expected(self.reference(ranks.reshape(x.shape)), "int64")]
         if self.name in ("min", "max", "max_pool"):
@@ -260,8 +261,10 @@ class Typed(Call):
                 allowed = error * magnitude
             case "prod":
                 fractions, exponents = np.frexp(long)  # Even longdouble could overflow on the way.
-                y = np.exp2(self._fold(np.add, np.log2(abs(fractions))))
-                y = np.ldexp(y * self._fold(np.multiply, np.sign(x)), self._fold(np.add, exponents))
+                logs = self._fold(np.add, np.log2(abs(fractions)))
+                whole = np.where(np.isfinite(logs), np.rint(logs), 0)
+                y = np.exp2(logs - whole) * self._fold(np.multiply, np.sign(x))
+                y = np.ldexp(y, self._fold(np.add, exponents) + whole.astype(int))
                 allowed = (2 * count + 2) * rounding * abs(y)
                 allowed += np.finfo("float64" if is_wide else "float32").tiny  # A GPU may flush it.
             case "var" | "std":
