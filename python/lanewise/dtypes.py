@@ -50,6 +50,11 @@ def is_whole(dtype: DType) -> bool:
     return dtype.kind in "biu"
 
 
+def is_wide_integer(dtype: DType) -> bool:
+    """Integers with more digits than float32 holds."""
+    return is_whole(dtype) and dtype.itemsize >= FLOAT32.itemsize
+
+
 def native(dtype: DType) -> DType:
     """In this machine's byte order, which every result has."""
     return dtype if dtype.isnative else dtype.newbyteorder("=")

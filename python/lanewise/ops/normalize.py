@@ -13,7 +13,7 @@ from lanewise import _native
 from lanewise.arguments import non_negative, one_axis
 from lanewise.backends.views import CPU
 from lanewise.dispatch import Operation, call
-from lanewise.dtypes import FLOAT32, FLOAT64, DType, arithmetic_type, is_float, is_whole, real_type
+from lanewise.dtypes import FLOAT64, DType, arithmetic_type, is_float, is_wide_integer, real_type
 from lanewise.graph.activation import IDENTITY, Activation, as_activation
 from lanewise.graph.forms import Affine, DivideByNorm, Normalize, Statistics
 from lanewise.graph.node import Node, Placeholder, Value, require_real
@@ -61,7 +61,7 @@ def _check_statistic(name: str, vector: Value | None, channels: int) -> None:
 
 def _table_type(x: DType) -> DType:
     """In float32, a wide integer would lose its low digits before the mean is subtracted."""
-    return FLOAT64 if is_whole(x) and x.itemsize >= FLOAT32.itemsize else arithmetic_type(x)
+    return FLOAT64 if is_wide_integer(x) else arithmetic_type(x)
 
 
 def _statistics(

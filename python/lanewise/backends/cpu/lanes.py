@@ -23,6 +23,7 @@ from lanewise.dtypes import (
     DType,
     arithmetic_type,
     is_whole,
+    is_wide_integer,
     limits,
 )
 
@@ -61,9 +62,9 @@ def of_floats(x: View, y: View, dtype: DType | None = None) -> Lanes:
     return Lanes(dtype, [(OPS["dequantize"], dtype, x.coding)] if x.coding else [], quantizing(y))
 
 
-def _of_squares(x: View, y: View) -> Lanes:
+def _of_wide_floats(x: View, y: View) -> Lanes:
     """float32 would lose the low digits of wide integers, and may not hold their squares."""
-    return of_floats(x, y, FLOAT64 if is_whole(x.dtype) and x.itemsize >= 4 else None)
+    return of_floats(x, y, FLOAT64 if is_wide_integer(x.dtype) else None)
 
 
 def ordered(target: Target, dtype: DType, least_size: int = 1) -> Lanes:
@@ -118,7 +119,7 @@ def of_reduction(
         "sum_squares": has_squares and not x.coding,
     }
     if not (is_whole(x.dtype) and (wraps or is_exact.get(fold))):
-        return _of_squares(x, y)
+        return _of_wide_floats(x, y)
     if fold == "sum" and size == 1 and not along and target.lanes(INT16):
         lane = INT16
     else:
@@ -130,7 +131,7 @@ def of_window(target: Target, fold: str, x: View, y: View, taps: int, indexed: b
     if fold == "max":
         return ordered(target, x.dtype, INT32.itemsize if indexed else 1)
     if fold != "sum" or not y.coding:
-        return _of_squares(x, y)
+        return _of_wide_floats(x, y)
     if x.itemsize == 1 and taps <= MAX_SHORT_SUM and target.lanes(INT16):
         return Lanes(INT16)
     return Lanes(INT32 if taps * _span(x.dtype) < MAX_INT32_TOTAL else INT64)

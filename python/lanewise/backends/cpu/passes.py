@@ -156,7 +156,7 @@ class Passes:
     def schedule(self) -> Step:
         form, x, y, separable = self._form, self._x, self._y, self._is_separable()
         nest = shared(self._tile(separable), self._planes.work)
-        rounds = y.coding and not is_float(self._lanes.dtype)
+        zero_point = y.coding.zero_point if y.coding and not is_float(self._lanes.dtype) else 0
         step = self._target.window(
             x.operand,
             y.operand,
@@ -165,7 +165,7 @@ class Passes:
             self._planes.axes,
             FOLDS[form.fold],
             *self._lanes,
-            y.coding.zero_point if y.coding and rounds else 0,
+            zero_point,
             form.exclude_padding,
             separable,
             self.flat,

@@ -21,6 +21,7 @@ from lanewise.dtypes import (
     is_bfloat16,
     is_float,
     is_whole,
+    is_wide_integer,
     limits,
 )
 from lanewise.graph import forms
@@ -129,7 +130,7 @@ def arithmetic_for(
             return _holding(x, x)  # Indices are stored apart from results.
         case forms.Reduce(fold="deviations"):
             # A float would drop the low digits of a wide integer before the mean is subtracted.
-            is_wide = is_integer and x.itemsize >= FLOAT32.itemsize
+            is_wide = is_wide_integer(x.dtype)
             return in_reals(x, y, FLOAT64 if is_wide and device.has_float64 else FLOAT32)
         case forms.Reduce(fold, axes) if is_integer:
             # A new batch size must find its kernel built, unless that one would not run at all.

@@ -43,14 +43,9 @@ MAX_UNPOOLED_PLANE = (1 << 32) - 1
 MAX_SCRATCH_PER_ELEMENT = 32
 
 
-def _in_native_order(view: View) -> View:
-    slot, offset, dtype = view.operand
-    return View((slot, offset, native(dtype)), view.shape, view.strides)
-
-
 def on_device(placed: Placed) -> Placed:
     """With the views that kernels see: in native byte order, and through the node's codings."""
-    inputs = [view and _in_native_order(view) for view in placed.inputs]
+    inputs = [view and view.retyped(native(view.dtype)) for view in placed.inputs]
     return placed._replace(inputs=inputs).with_codings()
 
 
