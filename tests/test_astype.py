@@ -24,8 +24,9 @@ def awkward_values(dtype):
         return np.array([value for value in near if low <= value <= high], dtype)
     near = [power + step for power in POWERS for step in (-1, -0.5, 0, 0.5, 1)]
     near += [power * (1 - 2.0**-digits) for power in POWERS for digits in (8, 11, 24, 53)]
+    near += [-0.0, 65_519, 65_520, 1e300, np.inf, -np.inf, np.nan]
     with np.errstate(over="ignore"):
-        return np.array([*near, -0.0, 65_519, 65_520, 1e300, np.inf, -np.inf, np.nan]).astype(dtype)
+        return np.array(near, np.float64).astype(dtype)
 
 
 def test_every_pair_of_types(rng, sweep):

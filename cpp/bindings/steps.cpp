@@ -63,6 +63,7 @@ void bind_steps(py::module_& module) {
   bind_enums(module);
   module.attr("MAX_CHAIN") = kMaxChain;
   module.attr("CHAINS") = kChains;
+  module.attr("LEAST_SAMPLED_LENGTH") = kLeastSampledLength;
   module.attr("TINY_ROW") = kTinyRow;
   module.attr("STREAMS") = kStreams;
   module.attr("MAX_WINDOW_STEP") = kMaxWindowStep;
@@ -81,8 +82,8 @@ void bind_steps(py::module_& module) {
              return kernels_of(target, lane).fold(fold, direction, x) != nullptr;
            })
       .def("slides",
-           [](const Target& target, DType lane, Fold fold, DType x) {
-             return kernels_of(target, lane).window({fold, x, lane, 1, false}) != nullptr;
+           [](const Target& target, DType lane, Fold fold, DType x, bool picks) {
+             return kernels_of(target, lane).window({fold, x, lane, 1, false, picks}) != nullptr;
            })
       .def("widest_between",
            [](const Target& target, DType x, const Stages& stages, DType y) {

@@ -20,7 +20,7 @@ constexpr Index kAlignedColumns = 16;
 constexpr Index kVeryNarrow = 64;
 // A copy that is kept pays for wider rows too, because it is aligned with them.
 constexpr Index kWidestRepeat = kVeryNarrow * kAlignedColumns;
-constexpr Index kRepeatedSpacing = kWidestRepeat + kAlignedColumns;
+constexpr Index kRepeatedSpacing = kWidestRepeat + 2 * kAlignedColumns;
 
 constexpr Parameters kPlainCodes{{0}, {1}, {}, {}};
 
@@ -37,10 +37,13 @@ bool have_same_bits(DType x, DType y) {
   return x == y || (is_integer(x) && is_integer(y) && size_of(x) == size_of(y));
 }
 
+// Joined rows fill every chain of a kernel's loop if they can, or else whole cache lines.
 Index rows_to_join(Index columns) {
-  const Index whole =
-      columns < kVeryNarrow ? kAlignedColumns / std::gcd(columns, kAlignedColumns) : 1;
-  return (kJoinedColumns / (columns * whole) + 1) * whole;
+  const auto to_fill = [&](Index multiple) { return multiple / std::gcd(columns, multiple); };
+  Index whole = to_fill(kChains * kAlignedColumns);
+  if (whole * columns > kJoinedColumns)
+    whole = columns < kVeryNarrow ? to_fill(kAlignedColumns) : 1;
+  return round_up((kJoinedColumns - 1) / columns + 1, whole);
 }
 
 void repeat(const Byte* pattern, Index period, Byte* to, Index count) {
@@ -64,7 +67,7 @@ Coefficients RepeatedCoefficients::of(const MapTile& tile, int count, Index size
       memory_.data() + reinterpret_cast<std::uintptr_t>(tile.y) / y_size % kAlignedColumns * size;
   for (int k = 0; k < count; ++k) {
     repeat(source_ + k * tile.coefficients.spacing * size, columns_ * size,
-           values + k * kRepeatedSpacing * size, width * size);
+           values + k * kRepeatedSpacing * size, (width + kAlignedColumns) * size);
   }
   return repeated_ = {values, kRepeatedSpacing, Coefficients::kPerColumn};
 }
@@ -173,17 +176,23 @@ void MapChain::apply(const Link& link, MapTile tile, RepeatedCoefficients* kept)
   std::optional<RepeatedCoefficients> own;
   tile.coefficients = (kept ? *kept : own.emplace())
                           .of(tile, link.coefficients, link.coefficient_size, width, link.y_size);
-  const Index left_over = tile.rows % join * tile.columns;
-  tile.rows /= join;
-  tile.columns = width;
+  const auto take = [&](Index rows, Index columns) {
+    if (rows * columns == 0) return;
+    tile.rows = rows;
+    tile.columns = columns;
+    link.kernel(tile);
+    tile.x += rows * columns * link.x_size;
+    tile.y += rows * columns * link.y_size;
+  };
+  // Joined rows may start anywhere in the pattern, so they start where `y` is aligned.
+  const Index head = -reinterpret_cast<std::uintptr_t>(tile.y) / link.y_size % kAlignedColumns;
+  const Index rest = tile.rows * tile.columns - head;
   tile.x_stride *= join;
   tile.y_stride *= join;
-  link.kernel(tile);
-  tile.x += tile.rows * tile.x_stride;
-  tile.y += tile.rows * tile.y_stride;
-  tile.rows = 1;
-  tile.columns = left_over;
-  link.kernel(tile);
+  take(1, head);
+  tile.coefficients.values += head * link.coefficient_size;
+  take(rest / width, width);
+  take(1, rest % width);
 }
 
 void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
@@ -250,15 +259,12 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
 
 void MapChain::run(const Byte* x, Byte* y, std::span<StridedLoop> loops) const {
   if (links_.empty()) return copy_box(x, y, loops, x_size_);
-  const auto walk = [&](const auto& self, const Byte* from, Byte* to,
-                        std::span<const StridedLoop> rest) {
-    if (rest.size() <= 2)
-      return run(from, to, rest.size() == 2 ? rest[0] : StridedLoop{1, 0, 0}, rest.back());
-    for (Index i = 0; i < rest[0].extent; ++i) {
-      self(self, from + i * rest[0].x_stride, to + i * rest[0].y_stride, rest.subspan(1));
-    }
+  const auto box = collapse(loops);
+  const auto inner = [&](std::size_t i) {
+    return i <= box.size() ? box.end()[-i] : StridedLoop{1, 0, 0};
   };
-  walk(walk, x, y, loops.last(std::max<std::size_t>(collapse(loops).size(), 1)));
+  for_each_offset(box.first(std::max<std::size_t>(box.size(), 2) - 2), x, y,
+                  [&](const Byte* from, Byte* to) { run(from, to, inner(2), inner(1)); });
 }
 
 void MapChain::write(const void* tile, const Destination& to) const {

@@ -1,4 +1,4 @@
-// Padding, as a gather: each tile of the output is a few boxes copied from the input.
+// Padding, as a gather: each tile of the output is a few boxes, copied or shuffled from the input.
 #pragma once
 
 #include <string>

@@ -16,6 +16,28 @@ bool leaves_range(FoldKernel kernel, const FoldTile& block) {
   return std::fetestexcept(kRange) != 0;
 }
 
+// The pivot of a long block is the mean of its first values, which saves reading it twice. With
+// this many, few pivots of random data are a standard deviation off.
+constexpr Index kLeastSample = 32;
+constexpr Index kSampledShare = 16;
+
+// Moves each pivot that is more than a standard deviation from its mean, and so would cost the
+// variance more than a bit, to that mean. Says whether there was one.
+template <class T>
+bool recentre(const Partials& partials, Index count, Index length) {
+  const T *sums = reinterpret_cast<const T*>(partials.first()),
+          *squares = sums + partials.spacing();
+  T* pivots = reinterpret_cast<T*>(partials.pivots());
+  const T share = 1 / static_cast<T>(length);
+  const auto is_far = [&](Index i) { return 2 * sums[i] * (sums[i] * share) > squares[i]; };
+  int any = 0;
+  for (Index i = 0; i < count; ++i) any |= is_far(i);
+  for (Index i = 0; any && i < count; ++i) {
+    if (is_far(i)) pivots[i] += sums[i] / static_cast<T>(length);
+  }
+  return any;
+}
+
 }  // namespace
 
 Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule)
@@ -94,18 +116,27 @@ bool Reduction::fold(FoldTile block, const Partials& partials) const {
     companion_(block);
     return true;
   }
-  // Deviations from the block's own mean stay accurate however large that is. The block is
-  // still in the cache for its second reading.
+  fold_deviations(block, partials);
+  return false;
+}
+
+// Deviations from a pivot near the block's mean stay accurate however large that is.
+void Reduction::fold_deviations(FoldTile block, const Partials& partials) const {
+  const Index count = block.batches * block.outputs;
+  const bool samples = block.length >= kLeastSampledLength;
   FoldTile sums = block;
   sums.results = partials.pivots();
+  if (samples) sums.length = std::max(kLeastSample, block.length / kSampledShare);
   companion_(sums);
-  map_run(divide_, sums.results, sums.results, count, static_cast<double>(block.length));
-  if (!gathers) {
-    block.reread = true;
-    block.ahead = distance_to_next(block);
+  map_run(divide_, sums.results, sums.results, count, static_cast<double>(sums.length));
+  if (samples) {
+    kernel_(block);
+    if (!with_float(s_.lane,
+                    [&]<class T>(T) { return recentre<T>(partials, count, block.length); }))
+      return;
   }
+  if (!std::exchange(block.reread, true)) block.ahead = distance_to_next(block);
   kernel_(block);
-  return false;
 }
 
 template <class T>

@@ -25,9 +25,12 @@ struct ReductionSchedule {
   Nest kept;     // Its last two loops are a tile's batches and outputs.
   Nest reduced;  // Its last loop is cut into blocks. kExtra walks the logical index.
   Index segments;
-  // Across a few dense columns, this many rows are folded as one wide row.
+  // Across a few dense columns, this many rows are folded as one wide row. It is a power of two.
   Index replicas;
 };
+
+// A variance over a block this long usually reads it only once.
+inline constexpr Index kLeastSampledLength = 128;
 
 // Scratch for a tile's fold results.
 class Partials {
@@ -125,6 +128,7 @@ class Reduction {
   }
   // Says whether the results are those of kScaledProduct, standing in for kProduct.
   bool fold(FoldTile block, const Partials& partials) const;
+  void fold_deviations(FoldTile block, const Partials& partials) const;
 
   template <class Total>
   void join(const FoldTile& values, Block block, const Partials& partials, Total* totals) const {
@@ -175,10 +179,10 @@ class Reduction {
       values.length = 1;
       join(values, {1, index + wide_rows * replicas * step, 0}, partials, totals);
     });
-    for (Index replica = 1; replica < replicas; ++replica) {
-      for (Index i = 0; i < count; ++i) {
-        Total& total = totals[replica * count + i];
-        if constexpr (requires { total.index; }) total.index += replica * step;
+    for (Index half = replicas / 2; half > 0; half /= 2) {
+      for (Index i = 0; i < half * count; ++i) {
+        Total& total = totals[half * count + i];
+        if constexpr (requires { total.index; }) total.index += half * step;
         totals[i].merge(total);
       }
     }

@@ -33,25 +33,14 @@ inline __attribute__((always_inline)) void copy_run(const Byte* x, Byte* y, Stri
 }
 
 template <class T>
-void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
-                MapKernel copy_rows) {
+void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns, MapKernel copy) {
   if (columns.extent < kShortLoop && rows.extent > columns.extent) std::swap(rows, columns);
   const auto for_each_row = [&](auto copy_row) {
     for (Index i = 0; i < rows.extent; ++i) copy_row(x + i * rows.x_stride, y + i * rows.y_stride);
   };
   const bool dense = columns.y_stride == kSize<T> && columns.x_stride == kSize<T>;
-  if (dense && copy_rows) {
-    copy_rows({x,
-               rows.x_stride,
-               y,
-               rows.y_stride,
-               rows.extent,
-               columns.extent,
-               &kNoParameters,
-               {},
-               false,
-               kLookahead,
-               kLookahead});
+  if (dense && copy) {
+    copy_rows(copy, x, y, rows, columns.extent);
   } else if (dense) {
     // Not memcpy: copying an array onto itself is allowed.
     for_each_row(
@@ -77,15 +66,6 @@ void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
   }
 }
 
-template <class T>
-void copy_loops(const Byte* x, Byte* y, std::span<const StridedLoop> loops, MapKernel copy_rows) {
-  if (loops.size() == 2) return copy_plane<T>(x, y, loops[0], loops[1], copy_rows);
-  for (Index i = 0; i < loops[0].extent; ++i) {
-    copy_loops<T>(x + i * loops[0].x_stride, y + i * loops[0].y_stride, loops.subspan(1),
-                  copy_rows);
-  }
-}
-
 }  // namespace
 
 std::span<StridedLoop> collapse(std::span<StridedLoop> loops) {
@@ -105,7 +85,7 @@ std::span<StridedLoop> collapse(std::span<StridedLoop> loops) {
 }
 
 void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index element_size,
-              MapKernel copy_rows) {
+              MapKernel copy) {
   std::array<StridedLoop, kMaxLoops + 2> storage;
   storage[0] = storage[1] = {1, 0, 0};  // So that there is always a plane.
   const std::span all(storage.begin(), std::copy(loops.begin(), loops.end(), storage.begin() + 2));
@@ -116,7 +96,11 @@ void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index 
     if (planes.extent > rows.extent && rows.extent * box.back().extent <= kTinyPlane)
       std::swap(planes, rows);
   }
-  with_unsigned(element_size, [&]<class T>(T) { copy_loops<T>(x, y, box, copy_rows); });
+  with_unsigned(element_size, [&]<class T>(T) {
+    for_each_offset(box.first(box.size() - 2), x, y, [&](const Byte* from, Byte* to) {
+      copy_plane<T>(from, to, box.end()[-2], box.back(), copy);
+    });
+  });
 }
 
 Index Destination::count() const {

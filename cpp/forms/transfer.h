@@ -13,10 +13,19 @@ namespace lanewise {
 // end of `loops`, behind loops of extent 1, and is also the result.
 std::span<StridedLoop> collapse(std::span<StridedLoop> loops);
 
+// Calls body(x, y) at each point of `loops`, which go from the outside in.
+template <class Body>
+void for_each_offset(std::span<const StridedLoop> loops, const Byte* x, Byte* y, const Body& body) {
+  if (loops.empty()) return body(x, y);
+  for (Index i = 0; i < loops[0].extent; ++i) {
+    for_each_offset(loops.subspan(1), x + i * loops[0].x_stride, y + i * loops[0].y_stride, body);
+  }
+}
+
 // Copies elements of any size, bit for bit. `loops` go from the outside in. Dense rows go
-// through `copy_rows` if there is one, which prefetches.
+// through the kernel `copy` if there is one, which prefetches.
 void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index element_size,
-              MapKernel copy_rows = nullptr);
+              MapKernel copy = nullptr);
 
 inline void copy_box(const Byte* x, Byte* y, std::initializer_list<StridedLoop> loops,
                      Index element_size) {
@@ -48,6 +57,20 @@ inline constexpr Parameters kNoParameters{};
 inline void map_run(MapKernel kernel, const Byte* x, Byte* y, Index count, double a = 0) {
   const Parameters parameters{{a}, {}, {}, {}};
   kernel({x, 0, y, 0, 1, count, &parameters, {}, false, 0, 0});
+}
+
+inline void copy_rows(MapKernel copy, const Byte* x, Byte* y, StridedLoop rows, Index columns) {
+  copy({x,
+        rows.x_stride,
+        y,
+        rows.y_stride,
+        rows.extent,
+        columns,
+        &kNoParameters,
+        {},
+        false,
+        kLookahead,
+        kLookahead});
 }
 
 // Where a dense tile goes: the extent and byte stride of each of its loops, outermost first.

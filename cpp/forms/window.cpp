@@ -1,8 +1,8 @@
 #include "forms/window.h"
 
-#include <cstring>
 #include <limits>
 
+#include "forms/picks.h"
 #include "forms/window_band.h"
 #include "runtime/dispatch.h"
 
@@ -37,22 +37,18 @@ class WindowStep : public Step {
     const bool dense_rows = columns.extent == 1 || columns.stride[kY] == channels.extent * y_size;
 
     const int step = s_.flat && !s_.picked ? static_cast<int>(width_.step) : 1;
-    WindowVariant last{fold_, stored_, s_.y.type, step, false};
+    WindowVariant last{fold_, stored_, s_.y.type, step, false, s_.picked > 0};
     if (s_.separable) {
       down_ = required(kernels_.window({fold_, stored_, s_.lane, 1, false}));
-      last = {fold_ == Fold::kSumSquares ? Fold::kSum : fold_,
-              s_.lane,
-              s_.y.type,
-              step,
-              parts_ == 2,
-              s_.picked > 0};
+      if (fold_ == Fold::kSumSquares) last.fold = Fold::kSum;
+      last.x = s_.lane;
+      last.reads_positions = parts_ == 2;
     }
     staged_ = s_.indices || !dense_pixels || (s_.flat && !dense_rows) || !s_.writes.empty() ||
               !kernels_.window(last);
     if (staged_) last.y = s_.lane;
     along_ = required(kernels_.window(last));
-    last.step = 1;
-    if (!s_.separable) single_ = required(kernels_.window(last));
+    if (!s_.separable) single_ = required(kernels_.window({fold_, stored_, last.y, 1, false}));
     if (s_.indices) index_ = required(kernels_.index(s_.indices->type));
 
     if (s_.picked) choose_picks(channels.extent);
@@ -113,13 +109,11 @@ class WindowStep : public Step {
   }
 
   void choose_picks(Index channels) {
-    const Index lanes = kernels_.lanes;
-    picks_.assign(2 * lanes * size_, Byte{0xff});
-    for (Index i = 0; i < s_.picked * channels; ++i) {
-      const Index source = i / channels * width_.step * channels + i % channels,
-                  lane = source % lanes;
-      std::memcpy(&picks_[(source - lane + i) * size_], &lane, size_);  // Its low bytes.
-    }
+    // The second vector ends with the last pixel, so that nothing is read past a row.
+    const Index pitch = width_.step * channels;
+    picks_.emplace(kernels_, (s_.picked - 1) * pitch + channels - kernels_.lanes);
+    for (Index i = 0; i < s_.picked * channels; ++i)
+      picks_->take(i, i / channels * pitch + i % channels);
   }
 
   // Where the first real column of the first scratch row lies: on a cache line, after its margin.
@@ -215,8 +209,8 @@ class WindowStep : public Step {
                   const Byte* divisors) const {
     const Index begin = band.tile.start(kWidth);
     const auto fold_run = [&](const Run& run) {
-      const bool flat =
-          s_.flat && (s_.separable || width_.step == 1 || run.count >= kernels_.lanes);
+      const bool fills_vector = run.count >= (s_.picked ? s_.picked : kernels_.lanes);
+      const bool flat = s_.flat && (s_.separable || width_.step == 1 || fills_vector);
       WindowTile t{};
       t.outer = taps_of(height_, s_.separable ? 1 : band.height.taps, height_.x_stride);
       t.inner = taps_of(width_, run.taps, x.pixel);
@@ -230,7 +224,7 @@ class WindowStep : public Step {
       t.zero_point = s_.separable ? 0 : s_.zero_point;
       t.y_zero_point = s_.zero_point;
       t.column_divisors = divisors;
-      t.picks = picks_.data();
+      if (picks_) t.picks = picks_->picks();
       t.picked = s_.picked * band.channels();
       t.step = width_.step;
       t.x_ahead = s_.separable ? 0 : ahead();
@@ -257,9 +251,8 @@ class WindowStep : public Step {
                 band.height.first_input * height_.x_stride + columns.real_begin * width_.x_stride,
             tile.stride(kPlanes, kX), height_.step * height_.x_stride, width_.x_stride, 0};
     if (s_.separable) {
-      const Index row = row_bytes_;
-      const Image rows{memory.rows + margin_bytes(tile), band.height.count * row, row, pixel,
-                       rows_bytes_};
+      const Image rows{memory.rows + margin_bytes(tile), band.height.count * row_bytes_, row_bytes_,
+                       pixel, rows_bytes_};
       fold_down(band, x, rows, columns.real_end - columns.real_begin);
       x = rows;
     }
@@ -285,7 +278,7 @@ class WindowStep : public Step {
   Fold fold_;
   DType stored_;  // The type that the first pass reads.
   MapChain reader_, writer_;
-  std::vector<Byte> picks_;
+  std::optional<PickTable> picks_;
   WindowKernel down_ = nullptr, along_ = nullptr;
   // Without margins: for outputs that are too few to take a step together, which go one at a time.
   WindowKernel single_ = nullptr;

@@ -152,7 +152,8 @@ class MapTiles {
   }
 
   static LANEWISE_INLINE void per_column(MapTile t, const F& f) {
-    if constexpr (sizeof(Out) == 1 || std::is_same_v<Out, BFloat>) t = in_bands(t, f);
+    if constexpr (sizeof(In) == 1 || sizeof(Out) == 1 || std::is_same_v<Out, BFloat>)
+      t = in_bands(t, f);
     map_rows(t, [&](Index) LANEWISE_INLINE_LAMBDA {
       return [&](Vec x, Index i, auto lanes)
                  LANEWISE_INLINE_LAMBDA { return f(x, adjacent_coefficients(t, i, lanes)); };

@@ -236,6 +236,17 @@ class FoldTiles {
     }
   }
 
+  // Folds a vector's worth of dense rows of N.
+  template <int N>
+  static LANEWISE_INLINE State interleaved(const T* rows, Vec pivot) {
+    if constexpr (kRun == N * kLanes) return Row{rows, pivot}.first(0, All{});  // A row to a lane.
+    const Vecs<N> x = load_interleaved<N>(rows, All{});
+    State s = F::first({x.at[0], pivot, IVec{}});
+    LANEWISE_UNROLL
+    for (int i = 1; i < N; ++i) s = F::add(s, {x.at[i], pivot, splat_int(i)});
+    return s;
+  }
+
   template <int N>
   static LANEWISE_INLINE void interleaved_rows(const FoldTile& t) {
     T last[N * kLanes];  // Copying the last rows is far less code than loading them in part.
@@ -245,20 +256,17 @@ class FoldTiles {
       prefetch<sizeof last>(from, t.ahead);
       if (__builtin_expect(count < kLanes, 0))
         from = static_cast<T*>(pad_copy(last, sizeof last, from, count * N * kSize<T>));
-      const Vecs<N> x = load_interleaved<N>(from, All{});
       const Vec pivot = count < kLanes ? pivots_at(t, row, First{count}) : pivots_at(t, row, All{});
-      State s = F::first({x.at[0], pivot, IVec{}});
-      LANEWISE_UNROLL
-      for (int i = 1; i < N; ++i) s = F::add(s, {x.at[i], pivot, splat_int(i)});
+      const State s = interleaved<N>(from, pivot);
       count < kLanes ? save(t, row, s, First{count}) : save(t, row, s, All{});
     }
   }
 
   static LANEWISE_INLINE void along_batch(const FoldTile& t) {
-    const auto interleaved = [&](auto width)
-                                 LANEWISE_INLINE_LAMBDA { interleaved_rows<width.value>(t); };
+    const auto fold_rows = [&](auto width)
+                               LANEWISE_INLINE_LAMBDA { interleaved_rows<width.value>(t); };
     if constexpr (kCanWiden<T>) {
-      if (t.stride == t.length * kSize<T> && with_interleaved_width(t.length, interleaved)) return;
+      if (t.stride == t.length * kSize<T> && with_interleaved_width(t.length, fold_rows)) return;
     }
     t.length < kLongRow ? rows_in_groups<some_short_rows>(t) : rows_in_groups<long_rows>(t);
   }

@@ -114,6 +114,25 @@ struct FoldTile {
 
 using FoldKernel = void (*)(const FoldTile&);
 
+// How to make one vector from two, the second of which starts `gap` elements after the first.
+// `lanes` has an integer for each lane of the result, for the first vector and then for the second:
+// the lane to take from it, or -1.
+struct Picks {
+  const Byte* lanes;
+  Index gap;
+};
+
+// Shuffle: writes the first `stored` lanes of a picked vector for each block. A lane that neither
+// vector gives is that of `fill`.
+struct ShuffleTile {
+  const Byte* x;
+  Byte* y;
+  StridedLoop blocks;
+  Picks picks;
+  const Byte* fill;
+  Index loaded, stored;
+};
+
 // Window: each element of a dense row of `y` folds a grid of taps, which moves along `x` with it.
 
 struct Taps {
@@ -133,9 +152,9 @@ struct WindowTile {
   Byte* y;
   StridedLoop loops[3];  // Over the rows, outermost first.
   Index length;
-  // A kernel that picks takes `picked` elements from two vectors of a row, and moves on by `step`
-  // times as many. `picks` has an integer for each of their lanes: the one to take from it, or -1.
-  const Byte* picks;
+  // A kernel that picks folds two vectors as if the step were 1, keeps `picked` of their lanes, and
+  // moves on by `step` times as many.
+  Picks picks;
   Index picked, step;
   Taps outer;
   // With a step over 1 there are at most kMaxChain taps in all. Unless these are adjacent and no
@@ -212,6 +231,7 @@ struct Kernels {
   WindowKernel (*window)(const WindowVariant&);
   StripKernel (*strip)(Fold, DType x, Index taps, Index step, Index width);
   IndexKernel (*index)(DType y);
+  void (*shuffle)(const ShuffleTile&);
   // factors = 1 / max(sqrt(squares), least_norm), or 0 for 1 / 0. Says whether any of those norms
   // was outside [kLeastSoundNorm, infinity), where squares lose the answer. Null for integers.
   bool (*inverse_norms)(const Byte* squares, Byte* factors, Index count, double least_norm);

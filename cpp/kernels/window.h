@@ -4,23 +4,9 @@
 #pragma once
 
 #include "kernels/finish.h"
+#include "simd/picker.h"
 
 namespace lanewise::LANEWISE_TARGET {
-
-// Loads the pixels that lie a step apart in two vectors, side by side in one.
-class Picker {
- public:
-  LANEWISE_INLINE explicit Picker(const WindowTile& t)
-      : first_(make_permutation(to_bits(load(as<Lane>(t.picks))))),
-        second_(make_permutation(to_bits(load(as<Lane>(t.picks) + kLanes)))) {}
-
-  LANEWISE_INLINE Vecs<1> load_from(const Lane* p) const {
-    return {permute(load(p + kLanes), second_, permute(load(p), first_, Vec{}))};
-  }
-
- private:
-  IVec first_, second_;
-};
 
 template <class F, class In, class Out, int kStep, bool kReadsPositions = false,
           bool kPicks = false>
@@ -44,23 +30,16 @@ class WindowTiles {
                                        sizeof(In) > sizeof(Out);
 
   // Several vectors of outputs share one pass over the taps, to spread the cost of its loops.
+  // Each that is to be picked is first folded as two.
+  static constexpr int kFolded = kPicks ? 2 * kChains : kChains;
   struct States {
-    State at[kChains];
+    State at[kFolded];
   };
 
   // Bytes, and output columns, from one of those vectors to the next.
   struct Gaps {
     Index x, y, column;
   };
-
-  template <class Lanes>
-  static LANEWISE_INLINE Vecs<kStep> taps_at(const In* x, const Lanes& lanes) {
-    if constexpr (kPicks) {
-      return lanes.picker.load_from(x);
-    } else {
-      return load_interleaved<kStep>(x, lanes);
-    }
-  }
 
   struct Picking : All {
     Picker picker;
@@ -69,7 +48,7 @@ class WindowTiles {
   template <class Lanes>
   static LANEWISE_INLINE auto loads_of(const WindowTile& t, Lanes lanes) {
     if constexpr (kPicks) {
-      return Picking{{}, Picker(t)};
+      return Picking{{}, Picker(t.picks.lanes)};
     } else {
       return lanes;
     }
@@ -82,8 +61,9 @@ class WindowTiles {
   static LANEWISE_INLINE void fold_group(const WindowTile& t, States& s, const Byte* x, Index gap,
                                          Index position, Index from, Lanes lanes) {
     LANEWISE_UNROLL
-    for (int k = 0; k < kChains; ++k) {
-      const auto values = taps_at(as<In>(x + k * gap), lanes);
+    for (int k = 0; k < kFolded; ++k) {
+      const In* taps = as<In>(x + k % kChains * gap) + k / kChains * t.picks.gap;
+      const auto values = load_interleaved<kStep>(taps, lanes);
       Vecs<kStep> earlier{};
       if constexpr (kReadsPositions) {
         earlier = load_interleaved<kStep>(as<Lane>(x + k * gap + t.x_part_offset), lanes);
@@ -158,13 +138,14 @@ class WindowTiles {
   }
 
   template <class Lanes>
-  static LANEWISE_INLINE void finish_sums(const WindowTile& t, const Finish<F>& finish, States& s,
-                                          Index column, Index gap, Lanes lanes) {
-    if (!t.column_divisors) return finish(s.at);
+  static LANEWISE_INLINE void finish_sums(const WindowTile& t, const Finish<F>& finish,
+                                          State (&s)[kChains], Index column, Index gap,
+                                          Lanes lanes) {
+    if (!t.column_divisors) return finish(s);
     LANEWISE_UNROLL
     for (int k = 0; k < kChains; ++k) {
       const Vec divisors = load(as<Lane>(t.column_divisors) + column + k * gap, lanes);
-      s.at[k] = finish.by(divisors * splat(t.divisor))(s.at[k]);
+      s[k] = finish.by(divisors * splat(t.divisor))(s[k]);
     }
   }
 
@@ -179,7 +160,7 @@ class WindowTiles {
         const Byte* tap = x + i * t.outer.stride + j * t.inner.stride;
         LANEWISE_UNROLL
         for (int k = 0; k < kChains; ++k)
-          prefetch<kStep * kLanes * kSize<In>>(tap + k * gaps.x, t.x_ahead);
+          prefetch<(kPicks ? 2 : kStep) * kLanes * kSize<In>>(tap + k * gaps.x, t.x_ahead);
       }
     }
     LANEWISE_UNROLL
@@ -192,11 +173,18 @@ class WindowTiles {
     x += column * step_of(t) * kSize<In>;
     y += column * kSize<Out>;
     if (t.x_ahead) fetch_ahead(t, x, y, gaps);
-    States s;
+    States folded;
     if constexpr (kLarge) {
-      s = sum_large_grid(t, x, gaps.x, lanes);
+      folded = sum_large_grid(t, x, gaps.x, lanes);
     } else {
-      s = fold_grid(t, x, gaps.x, t.outer.count, t.inner.count, lanes);
+      folded = fold_grid(t, x, gaps.x, t.outer.count, t.inner.count, lanes);
+    }
+    State s[kChains];
+    LANEWISE_UNROLL
+    for (int k = 0; k < kChains; ++k) {
+      s[k] = folded.at[k];
+      if constexpr (kPicks)
+        s[k].at[0] = lanes.picker(s[k].at[0], folded.at[kChains + k].at[0], Vec{});
     }
     if constexpr (kIsSum<F>) finish_sums(t, finish, s, column, gaps.column, lanes);
     const auto save = [&](auto stored) LANEWISE_INLINE_LAMBDA {
@@ -204,7 +192,7 @@ class WindowTiles {
       for (int k = 0; k < kChains; ++k) {
         LANEWISE_UNROLL
         for (int part = 0; part < F::kParts; ++part) {
-          store(as<Out>(y + k * gaps.y + part * t.y_part_offset), s.at[k].at[part], stored);
+          store(as<Out>(y + k * gaps.y + part * t.y_part_offset), s[k].at[part], stored);
         }
       }
     };

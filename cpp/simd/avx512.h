@@ -47,6 +47,28 @@ LANEWISE_INLINE IVec rounded_top(Vec v) {
   return same_bits<IVec>(_mm512_mask_add_epi32(low, is_odd, low, _mm512_set1_epi32(1)));
 }
 
+// Zen 4 and Sapphire Rapids round two vectors in one instruction. It flushes subnormal numbers and
+// keeps other bits of a NaN, so those go the long way. The build does not assume the instruction,
+// and so has no intrinsic for it.
+#define LANEWISE_HAS_BFLOAT_SHORTCUT 1
+LANEWISE_INLINE bool try_store_bfloats(BFloat* p, const Vec (&v)[4]) {
+  const auto unusual = [&](int i) LANEWISE_INLINE_LAMBDA {
+    constexpr int kNanOrSubnormal = 0x01 | 0x80 | 0x20;
+    return either(_mm512_fpclass_ps_mask(v[i], kNanOrSubnormal),
+                  _mm512_fpclass_ps_mask(v[i + 1], kNanOrSubnormal));
+  };
+  if (!__builtin_cpu_supports("avx512bf16") || !_kortestz_mask16_u8(unusual(0), unusual(2)))
+    return false;
+  LANEWISE_UNROLL
+  for (int i = 0; i < 4; i += 2) {
+    Register rounded;
+    // Volatile, or it could be moved ahead of the test.
+    asm volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded) : "v"(v[i]), "v"(v[i + 1]));
+    _mm512_storeu_si512(p + i * kLanes, rounded);
+  }
+  return true;
+}
+
 #define LANEWISE_HAS_NEAREST_INT 1
 LANEWISE_INLINE IVec nearest_int(Vec v) {
   return same_bits<IVec>(_mm512_maskz_cvtps_epi32(is_number(v), v));

@@ -32,6 +32,13 @@ LANEWISE_INLINE Raw<T> encode(Vec v) {
   }
 }
 
+#ifdef LANEWISE_HAS_TO_DOUBLES
+template <>
+LANEWISE_INLINE Vec decode<std::int32_t>(Raw<std::int32_t> raw) {
+  return to_doubles(raw);
+}
+#endif
+
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
 template <>
 LANEWISE_INLINE Vec decode<Half>(Raw<Half> raw) {
@@ -80,6 +87,11 @@ LANEWISE_INLINE void store_four(T* p, const Vec (&v)[4]) {
   if constexpr (4 * sizeof(T) == sizeof(Lane)) {
     return store_raw(reinterpret_cast<Lane*>(p),
                      low_bytes(to_bits(v[0]), to_bits(v[1]), to_bits(v[2]), to_bits(v[3])));
+  }
+#endif
+#ifdef LANEWISE_HAS_BFLOAT_SHORTCUT
+  if constexpr (std::is_same_v<T, BFloat>) {
+    if (__builtin_expect(try_store_bfloats(p, v), 1)) return;
   }
 #endif
   LANEWISE_UNROLL

@@ -6,9 +6,8 @@
 //
 //   Mask                      a condition for each lane
 //   less_equal, any, first_lanes, select
-//   load_raw, store_raw       a vector's worth of any type, at any address. With a count, they
-//   touch
-//                             no other elements, and the rest load as zero
+//   load_raw, store_raw       a vector's worth of any type, at any address. With a count,
+//                             they touch no other elements, and the rest load as zero
 //   stream_raw, finish_streams  stores to an aligned address that bypass the cache
 //   widen, narrow             between narrower integers and lanes, keeping the low bits
 //   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills

@@ -37,6 +37,9 @@ LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) { return X86(cvtph_ps)(raw); }
 LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) {
   return X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
 }
+#elif LANEWISE_LANE_IS_FLOAT
+#define LANEWISE_HAS_TO_DOUBLES 1
+LANEWISE_INLINE Vec to_doubles(Raw<std::int32_t> raw) { return X86(cvtepi32_pd)(raw); }
 #endif
 
 #define LANEWISE_WIDEN(T, name) \

@@ -13,7 +13,7 @@ enum class Job {
   kSumAcross,
   kSquares,
   kDeviations,
-  kPackedSquares,  // And deviations, along the dense run alone.
+  kSquaresAlong,  // And deviations.
   kProduct,
   kCompensatedProduct,
   kExtreme,
@@ -29,8 +29,8 @@ enum class Job {
   kStripMax,
   kStripArgMax,
   // Maps that keep a type, that widen it to lanes, and that narrow lanes to it.
-  kCommon,    // Activations that networks use most, or that cost less than a conversion.
-  kActivate,  // The others.
+  kClip,
+  kActivate,
   kScale,
   kDivide,
   kOffset,
@@ -71,9 +71,9 @@ inline constexpr Natives kTable[] = {
     {kStripSquares,       kFloat32, {kFloat16}},
     {kStripMax,           kFloat32, {kFloat16, kBFloat16}},
     {kStripArgMax,        kFloat32, {kFloat16}},
-    {kCommon,             kFloat32, {kFloat16, kBFloat16}},
+    {kClip,               kFloat32, {kFloat16, kBFloat16}},
     {kScale,              kFloat32, {kFloat16, kBFloat16}},
-    {kActivate,           kFloat32, {kFloat16}},
+    {kActivate,           kFloat32, {kFloat16, kBFloat16}},
     {kDivide,             kFloat32},
     {kWiden,              kFloat32, {kFloat16, kBFloat16}},
     {kWidenAffine,        kFloat32, {kFloat16}},
@@ -81,19 +81,20 @@ inline constexpr Natives kTable[] = {
     {kDequantize,         kFloat32, {kUInt8, kInt8, kUInt16, kInt16, kInt32}},
     {kQuantize,           kFloat32, {kUInt8, kUInt16}},
 
-    {kSumAlong,   kFloat64}, {kSumAcross,     kFloat64}, {kSquares,    kFloat64},
+    {kSumAlong,     kFloat64, {kInt32}},
+    {kSquaresAlong, kFloat64, {kInt32}},
+    {kDivide,     kFloat64}, {kSumAcross,     kFloat64}, {kSquares,    kFloat64},
     {kDeviations, kFloat64}, {kProduct,       kFloat64}, {kExtreme,    kFloat64},
     {kArgExtreme, kFloat64}, {kWindowSum,     kFloat64}, {kWindowMax,  kFloat64},
     {kStripSum,   kFloat64}, {kWindowSquares, kFloat64}, {kStripMax,   kFloat64},
-    {kCommon,     kFloat64}, {kWindowArgMax,  kFloat64}, {kScale,      kFloat64},
+    {kClip,       kFloat64}, {kWindowArgMax,  kFloat64}, {kScale,      kFloat64},
     {kActivate,   kFloat64}, {kDequantize,    kFloat64}, {kQuantize,   kFloat64},
-    {kDivide,     kFloat64},
 
-    {kExtreme, kUInt8}, {kWindowMax, kUInt8}, {kStripMax, kUInt8}, {kCommon, kUInt8},
+    {kExtreme, kUInt8}, {kWindowMax, kUInt8}, {kStripMax, kUInt8}, {kClip, kUInt8},
     {kLookUp,  kUInt8},
-    {kExtreme, kInt8},  {kWindowMax, kInt8},  {kStripMax, kInt8},  {kCommon, kInt8},
+    {kExtreme, kInt8},  {kWindowMax, kInt8},  {kStripMax, kInt8},  {kClip, kInt8},
 
-    {kExtreme, kUInt16}, {kWindowMax, kUInt16}, {kCommon, kUInt16},
+    {kExtreme, kUInt16}, {kWindowMax, kUInt16}, {kClip, kUInt16},
 
     {kSumAcross,    kInt16, {kUInt8, kInt8, kBool}},
     {kArgExtreme,   kInt16, {kUInt8, kInt8}},
@@ -101,7 +102,7 @@ inline constexpr Natives kTable[] = {
     {kOffset,       kInt16},
     {kWindowSum,    kInt16, {kUInt8, kInt8}},
     {kStripSum,     kInt16, {kUInt8, kInt8}},
-    {kExtreme, kInt16}, {kWindowMax, kInt16}, {kCommon, kInt16},
+    {kExtreme, kInt16}, {kWindowMax, kInt16}, {kClip, kInt16},
 
     {kSumAlong,     kInt32, {kUInt8, kInt8, kUInt16, kInt16, kBool}},
     {kSumAcross,    kInt32, {kUInt16, kInt16}},
@@ -111,15 +112,15 @@ inline constexpr Natives kTable[] = {
     {kWindowArgMax, kInt32},
     {kStripArgMax,  kInt32, {kUInt8, kInt8}},
     {kExtreme, kInt32}, {kArgExtreme, kInt32}, {kWindowMax, kInt32},
-    {kCommon,  kInt32}, {kOffset,     kInt32},
+    {kClip,    kInt32}, {kOffset,     kInt32},
 
     {kSumAlong,     kInt64, {kInt32, kUInt32}},
-    {kPackedSquares,kInt64, {kUInt16, kInt16}},
+    {kSquaresAlong, kInt64, {kUInt16, kInt16}},
     {kSumAcross,    kInt64, {kInt32}},
     {kSquares,      kInt64, {kInt32}},
     {kProduct,   kInt64}, {kExtreme,      kInt64}, {kArgExtreme, kInt64},
     {kWindowSum, kInt64}, {kWindowMax, kInt64}, {kWindowArgMax, kInt64},
-    {kCommon,    kInt64}, {kOffset,    kInt64},
+    {kClip,      kInt64}, {kOffset,    kInt64},
 };
 // clang-format on
 

@@ -1,5 +1,6 @@
 #include "targets/lanes/kernels.h"
 
+#include "kernels/shuffle.h"
 #include "kernels/small.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -26,6 +27,7 @@ constinit const Kernels kKernels = {
     .window = find_window,
     .strip = find_strip,
     .index = find_index,
+    .shuffle = shuffle_blocks,
     .inverse_norms = inverse_norms,
     .touch = touch,
     .finish_streams = [] { finish_streams(); },

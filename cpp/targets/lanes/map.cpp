@@ -58,29 +58,29 @@ MapKernel find_map(MapOp op, DType x, DType y) {
   // clang-format off
   switch (op) {
     case MapOp::kConvert:           return conversion(x, y);
-    case MapOp::kClip:              return keeping<Clip, kCommon>(x, y);
+    case MapOp::kClip:              return keeping<Clip, kClip>(x, y);
 #if LANEWISE_LANE_IS_FLOAT
     case MapOp::kDequantize:        return widening<Dequantize, kDequantize>(x, y);
     case MapOp::kQuantize:          return quantizing<Quantize>(x, y);
     case MapOp::kQuantizeChannels:  return quantizing<QuantizeChannels>(x, y);
     case MapOp::kDivide:            return keeping<Divide, kDivide>(x, y);
     case MapOp::kScale:             return keeping<Scale, kScale>(x, y);
-    case MapOp::kAffineClip:        return x == y ? keeping<Affine<Clip>, kScale>(x, y)
+    case MapOp::kAffineClip:        return x == y ? keeping<Affine<Clip>, kActivate>(x, y)
                                                   : widening<Affine<Clip>, kWidenAffine>(x, y);
-    case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kCommon>(x, y);
+    case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kActivate>(x, y);
     case MapOp::kAffineLeakyRelu:   return keeping<Affine<LeakyRelu>, kActivate>(x, y);
-    case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kCommon>(x, y);
-    case MapOp::kAbs:               return keeping<Abs, kCommon>(x, y);
+    case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kActivate>(x, y);
+    case MapOp::kAbs:               return keeping<Abs, kActivate>(x, y);
     case MapOp::kElu:               return keeping<Elu, kActivate>(x, y);
-    case MapOp::kGelu:              return keeping<Gelu, kCommon>(x, y);
-    case MapOp::kHardSwish:         return keeping<HardSwish, kCommon>(x, y);
-    case MapOp::kLeakyRelu:         return keeping<LeakyRelu, kCommon>(x, y);
+    case MapOp::kGelu:              return keeping<Gelu, kActivate>(x, y);
+    case MapOp::kHardSwish:         return keeping<HardSwish, kActivate>(x, y);
+    case MapOp::kLeakyRelu:         return keeping<LeakyRelu, kActivate>(x, y);
     case MapOp::kLinear:            return keeping<Linear, kActivate>(x, y);
     case MapOp::kSigmoid:           return keeping<Sigmoid, kActivate>(x, y);
-    case MapOp::kSilu:              return keeping<Silu, kCommon>(x, y);
+    case MapOp::kSilu:              return keeping<Silu, kActivate>(x, y);
     case MapOp::kSoftplus:          return keeping<Softplus, kActivate>(x, y);
     case MapOp::kSqrt:              return keeping<Sqrt, kActivate>(x, y);
-    case MapOp::kSquare:            return keeping<Square, kCommon>(x, y);
+    case MapOp::kSquare:            return keeping<Square, kActivate>(x, y);
     case MapOp::kTanh:              return keeping<Tanh, kActivate>(x, y);
 #else
 #ifndef LANEWISE_IS_MINIMAL

@@ -18,7 +18,7 @@ template <class F, Job job>
 FoldKernel squares_of(Direction direction, DType x) {
   if (const FoldKernel kernel = fold_of<F, job>(direction, x)) return kernel;
   if (direction == Direction::kAcross) return nullptr;
-  return find_native<Job::kPackedSquares, FoldKernel>(
+  return find_native<Job::kSquaresAlong, FoldKernel>(
       x, []<class T>(T) { return FoldTiles<F, T>::along; });
 }
 

@@ -17,33 +17,36 @@ WindowKernel with_step(int step) {
   return 1 <= step && step <= kMaxWindowStep ? kByStep[step - 1] : nullptr;
 }
 
+// Each of the arrays has either type T or the lanes'.
+template <class F, class T, bool kPicks>
+WindowKernel with_types(const WindowVariant& v) {
+  if (v.y == kDType<Lane>) return WindowTiles<F, T, Lane, 1, false, kPicks>::run;
+  // Values and positions leave together, as lanes.
+  if constexpr (F::kParts == 1) {
+    if (v.x == v.y) return WindowTiles<F, T, Written<T>, 1, false, kPicks>::run;
+    if constexpr (!std::is_same_v<F, SumSquares>) {
+      if (v.x == kDType<Lane>) return WindowTiles<F, Lane, Written<T>, 1, false, kPicks>::run;
+    }
+  }
+  return nullptr;
+}
+
 template <class F, Job job>
 WindowKernel window_of(const WindowVariant& v) {
-  constexpr DType kLane = kDType<Lane>;
   constexpr bool kSquares = std::is_same_v<F, SumSquares>, kIsArg = F::kParts == 2;
-  return find_native<job, WindowKernel>(v.x == kLane ? v.y : v.x, [&]<class T>(T) -> WindowKernel {
-    if (v.picks) {
-      // Bytes would spend longer on being staged than on being picked.
-      if constexpr (!kSquares && !kIsArg && kLanes >= kLeastPickingLanes &&
-                    (std::is_same_v<T, Lane> || sizeof(T) == 1)) {
-        return WindowTiles<F, Lane, Written<T>, 1, false, true>::run;
-      }
-      return nullptr;
-    }
-    if constexpr (std::is_same_v<T, Lane> && !kSquares) {
-      if (!kIsArg || v.reads_positions) return with_step<F, T, kIsArg>(v.step);
-    }
-    if (v.step > 1) return nullptr;
-    if (v.y == kLane) return WindowTiles<F, T, Lane, 1>::run;
-    // Values and positions leave together, as lanes.
-    if constexpr (!kIsArg) {
-      if (v.x == v.y) return WindowTiles<F, T, Written<T>, 1>::run;
-      if constexpr (!kSquares) {
-        if (v.x == kLane) return WindowTiles<F, Lane, Written<T>, 1>::run;
-      }
-    }
-    return nullptr;
-  });
+  return find_native<job, WindowKernel>(
+      v.x == kDType<Lane> ? v.y : v.x, [&]<class T>(T) -> WindowKernel {
+        // Bytes would spend longer on being staged than on being picked.
+        if constexpr (!kSquares && !kIsArg && kLanes >= kLeastPickingLanes &&
+                      (std::is_same_v<T, Lane> || sizeof(T) == 1)) {
+          if (v.picks) return with_types<F, T, true>(v);
+        }
+        if (v.picks) return nullptr;
+        if constexpr (std::is_same_v<T, Lane> && !kSquares) {
+          if (!kIsArg || v.reads_positions) return with_step<F, T, kIsArg>(v.step);
+        }
+        return v.step == 1 ? with_types<F, T, false>(v) : nullptr;
+      });
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ class Passes:
         self._x, self._y, self._indices = x, y, indices
         lane, fold = chosen.dtype, FOLDS["arg_max" if indices else form.fold]
         self._size = lane.itemsize
-        self._converts = bool(chosen.reads) or not target.slides(lane, fold, x.dtype)
+        self._converts = bool(chosen.reads) or not target.slides(lane, fold, x.dtype, False)
+        self._picks_from_x = target.slides(lane, fold, x.dtype, True)
         self._channels = planes.channels[EXTENT]
         self._is_dense = planes.axes[2].x_stride == self._channels * x.itemsize
         self._picked = self._count_picked()
@@ -94,7 +95,7 @@ class Passes:
         """Whether two passes are needed, or are quicker than one."""
         depth, height, width = self._planes.axes
         taps = height.size * width.size
-        if depth.size > 1 or self._converts or (self.flat and self._picked):
+        if depth.size > 1 or self._converts:
             return True
         if self._is_vast():
             return False
@@ -107,6 +108,10 @@ class Passes:
         has_few_edges = width.unpadded(columns) or width.span * COLUMNS_PER_EDGE <= columns
         if not (self._is_dense and has_few_edges):
             return True
+        if self._picked:
+            is_narrow = columns < self._picked  # Only scratch rows can be read in whole vectors.
+            is_large = taps > height.size + width.size + SCRATCH_TAPS
+            return is_narrow or is_large or not self._picks_from_x
         # Only taps that are summed or compared as they are can take a step.
         plain = (
             self._x.dtype == self._lanes.dtype

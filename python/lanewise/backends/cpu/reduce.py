@@ -64,6 +64,8 @@ LONG_COLUMN = 512
 # this much work for each of its totals, since they must be stored and merged.
 ENOUGH_TILES = 32
 WORK_PER_TOTAL = 512
+# Merging the lanes of a row costs about as much as moving this many bytes.
+ROW_WORK = 64
 # Integers are exact in any order, so only overflow limits their blocks: of 16-bit values or the
 # squares of bytes in a 32-bit total, and of positions in a 16-bit lane.
 INTEGER_BLOCK = 1 << 15
@@ -149,6 +151,8 @@ def _along(target: Target, job: _Job, line: Loop, task_outputs: int) -> _Sizes:
     else:
         block = SHORT_POSITION_BLOCK if job.lane == INT16 else INTEGER_BLOCK
         multiple = alignment(size)
+    if not scales and length >= _native.LEAST_SAMPLED_LENGTH:
+        rereads = False
     if job.converts:
         block, rereads = min(block, REREAD_ROWS_BYTES // size), True
     if length <= block and (rereads or gathers):
@@ -216,6 +220,7 @@ def _walk(
     converts = bool(reads) or not target.folds(lane, FOLDS[fold], direction, x.dtype)
     job = _Job(fold, lane, x.itemsize, converts, scales)
     work = all_outputs * values * job.size * (2 if job.rereads else 1)
+    work += all_outputs * (y.itemsize + ROW_WORK * (along and length > _native.TINY_ROW))
     task_outputs = all_outputs * task_work(work) // work
     capacity, limit, multiple, replicas = (
         _along(target, job, line, task_outputs)
