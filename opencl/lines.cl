@@ -58,6 +58,21 @@
 #define HELD(k, l) tile[column * length + next + (k) * slices]
 #endif
 
+// With CHANNELS, each element has its own zero point and scale, in the rows of a table. ES 3.10 has
+// no room for a fifth buffer, so the table takes the place of `arrivals`, and nothing joins.
+#if CHANNELS
+#define ENTRY(row, at) \
+  as_lane(load_bits(arrivals, row * channels.x + modulo(divide(at, channel_step), channels)))
+#define VALUE_OF(v, at) (((v) - ENTRY(0, at)) * ENTRY(1, at))
+#define VALUES_OF(v, at)                                        \
+  make_lane4(VALUE_OF((v).x, at), VALUE_OF((v).y, (at) + 1), \
+             VALUE_OF((v).z, (at) + 2), VALUE_OF((v).w, (at) + 3))
+#else
+#define VALUE_OF(v, at) (v)
+#define VALUES_OF(v, at) (v)
+#endif
+#define TERM(k, l) VALUE_OF(HELD(k, l), starts[l] + (next + (k) * slices) * inner)
+
 // A tile of dense lines starts at a whole four, and these are the item's fours in it.
 #define EACH_FOUR EACH_HELD if (k < length && 4 * (item + k * GROUP) < tile_lines * length)
 #define TILE_FOUR ((first_line >> 2) * length + item + k * GROUP)
@@ -107,7 +122,8 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
        VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent)
        VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
        VALUE(Count, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
-       VALUE(Real4, ceilings) VALUE(Divisor, by_length) VALUE(float4, codings),
+       VALUE(Real4, ceilings) VALUE(Divisor, by_length) VALUE(float4, codings)
+       VALUE(Divisor, channel_step) VALUE(Divisor, channels),
        SHARED(State, partial, LANES * GROUP) SHARED(uint, arrived, 1)
        SHARED(Lane, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
   Index item = item_id();
@@ -187,10 +203,11 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
-#define FOLD_CHUNK                                                                \
-  UNROLL for (int part = 0; part < PARTS; ++part) {                               \
-    Index position = (next + k * slices) * CHUNK_ELEMENTS + 4 * part - starts[0]; \
-    states[0] = then(states[0], fold4(part_of(held[k], part), position, 1));      \
+#define FOLD_CHUNK                                                                         \
+  UNROLL for (int part = 0; part < PARTS; ++part) {                                        \
+    Index element = (next + k * slices) * CHUNK_ELEMENTS + 4 * part;                       \
+    Lane4 v = part_of(held[k], part);                                                      \
+    states[0] = then(states[0], fold4(VALUES_OF(v, element), element - starts[0], 1));     \
   }
       // If a short fold had the same test as its load, a compiler might do them in turns.
       if (FOLD <= MAX && next + (DEPTH - 1) * slices < end_step) {
@@ -203,13 +220,13 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
         Index position = next + k * slices;
         if (position + 3 * slices < end_step) {
           EACH_LANE {
-            Lane4 v = make_lane4(HELD(k, l), HELD(k + 1, l), HELD(k + 2, l), HELD(k + 3, l));
+            Lane4 v = make_lane4(TERM(k, l), TERM(k + 1, l), TERM(k + 2, l), TERM(k + 3, l));
             states[l] = then(states[l], fold4(v, position, slices));
           }
         } else {
           UNROLL for (int j = 0; j < 3; ++j) {
             if (position + j * slices >= end_step) break;
-            EACH_LANE states[l] = then(states[l], leaf(HELD(k + j, l), position + j * slices));
+            EACH_LANE states[l] = then(states[l], leaf(TERM(k + j, l), position + j * slices));
           }
         }
       }
@@ -218,7 +235,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
 #if SHAPE == ROW
     for (Index i = slice; i < edges; i += slices) {
       if (i != slice) edge = load_one(x, EDGE(i));
-      states[0] = merge(states[0], leaf(to_one(edge), EDGE(i) - starts[0]));
+      states[0] = merge(states[0], leaf(VALUE_OF(to_one(edge), EDGE(i)), EDGE(i) - starts[0]));
     }
 #endif
     EACH_LANE states[l] = moved(states[l], weight, 0);

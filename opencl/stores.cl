@@ -10,9 +10,13 @@
 // A scale below the inverse of this is multiplied by it, so that a remainder cannot underflow.
 #define SCALE_LIFT as_float(0x5f800000u)  // 2^64
 
-// rint(v / scale) as if the division were correctly rounded, which a GPU's is not; NaN gives zero.
+// Adding this rounds a smaller number to an integer, and leaves that in the low bits.
+#define ROUNDER 12582912.0f  // 3 * 2^22
+// More than the relative error of a product with a rough inverse.
+#define ROUGHNESS 1e-6f
+
 // A rough quotient finds the nearest tie, and the exact remainder tells the side of it.
-float steps_in(float v, float scale) {
+int careful_steps(float v, float scale) {
   float lift = scale * SCALE_LIFT < 1.0f ? SCALE_LIFT : 1.0f;
   float a = is_nan(v) ? 0.0f : v * lift;
   float b = scale * lift;
@@ -21,7 +25,16 @@ float steps_in(float v, float scale) {
   float shortfall = product_error(tie, b, a);
   float half_unit = as_float((as_uint(tie) & 0x7f800000u) - (24u << 23));
   bool rounds_up = fabs(shortfall) <= b * half_unit ? (to_int(below) & 1) != 0 : shortfall < 0.0f;
-  return rounds_up ? below + 1.0f : below;
+  return to_int(below) + (rounds_up ? 1 : 0);
+}
+
+// rint(v / scale) as if the division were correctly rounded, which a GPU's is not; NaN gives zero.
+// Few quotients are so near a tie, or so large, as to need care.
+int steps_in(float v, float scale) {
+  float rough = v * (scale < SCALE_LIFT ? to_float(rough_inverse(scale)) : to_float(INFINITE));
+  int steps = to_int(as_uint(rough + ROUNDER) - as_uint(ROUNDER));
+  bool is_clear = fabs(rough - to_float(steps)) + fabs(rough) * ROUGHNESS < 0.5f;
+  return is_clear ? steps : careful_steps(v, scale);
 }
 
 #if RESULT_IS_REAL && Y_IS_INTEGER
@@ -81,7 +94,9 @@ uint encode(Result v, float4 codings) {
 #elif Y_KIND == BOOLEAN
   return v != to_lane(0) ? 1u : 0u;
 #elif Y_CODED && RESULT_IS_REAL
-  return saturated(to_real(steps_in(to_float(v), codings.w) + codings.z));
+  const int greatest = (1 << Y_DIGITS) - 1;
+  int code = steps_in(to_float(v), codings.w) + to_int(codings.z);
+  return to_uint(clamp(code, Y_KIND == SIGNED ? ~greatest : 0, greatest));
 #elif Y_CODED
   Lane zero = to_lane(codings.z);
   Lane greatest = to_lane(0xffffffffu >> (32 - Y_DIGITS));

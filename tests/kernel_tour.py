@@ -123,7 +123,8 @@ class Resident(Typed):
 
 def _typed_calls(rng):
     """Each shape meets elements of 1 and of 8 bytes, and x and y of unlike sizes. The other choices
-    take turns, since each pairing is another kernel to build. A type after "q" is quantized."""
+    take turns, since each pairing is another kernel to build. A type after "q" is quantized, and
+    one after "c" has a scale for each place along the axis that is folded."""
     bytewise = cycle(
         [("sum", "int8"), ("mean", "quint8"), ("argmax", "bool"), ("sum_squares", "qint8"),
          ("prod", "uint8"), ("min", "int8"), ("std", "quint8")]
@@ -138,6 +139,8 @@ def _typed_calls(rng):
             yield Typed(name, axis), shape, dtype
         for kind, dtype in next(norms), (Typed, "float64"):
             yield kind("l2_normalize", axis), shape, dtype
+    for name, (shape, axis) in zip(cycle(["sum", "argmax", "max", "std"]), LINES):
+        yield Typed(name, axis), shape, "cint8"
     yield Typed("sum", (0, 2), dtype="int16"), (3, 4, 35), "uint16"
     yield Typed("max", 1), (9, 51), "uint32"
     yield Typed("mean", 1), (9, 51), "bfloat16"
@@ -182,6 +185,8 @@ def check_typed_tour(device):
     for call, shape, dtype in stops:
         if dtype.startswith("q"):
             x = quantized_sample(rng, shape, dtype[1:])
+        elif dtype.startswith("c"):
+            x = quantized_sample(rng, shape, dtype[1:], call.args[0])
         else:
             x = call.sample(rng, shape, dtype)
         keeps_type = call.name == "activate" or (call.name, dtype) == ("l2_normalize", "float64")

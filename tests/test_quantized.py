@@ -172,6 +172,31 @@ def test_random_reductions(rng, sweep, name):
         call.check_guarded(any_scaling(rng, shape, dtype))
 
 
+@pytest.mark.usefixtures("four_threads")
+@pytest.mark.parametrize("name", [name for name in REDUCTIONS if name != "prod"])
+def test_folds_that_mix_the_scales_of_channels(rng, sweep, name):
+    shapes = [(9001, 3), (3, 9001), (301, 260), (40, 7, 133), (5, 0, 3)]
+    cases = [(shape, axis) for shape in shapes for axis in range(len(shape))]
+    for shape, axis in sweep(cases):
+        t = quantized_sample(rng, shape, pick(rng, CODES), axis)
+        folded = {axis, int(rng.integers(len(shape)))}
+        if all(shape[each] for each in folded):
+            Typed(name, tuple(folded)).check_guarded(t)
+            Typed(name, tuple(folded)).check(rearranged(rng, t))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_spread_across_channels_survives_squares_that_overflow(rng, axis):
+    t = quantized_sample(rng, (150, 140), "uint8", axis)
+    Typed("std", axis).check(lw.quantized(t.codes, t.scale * 1e30, t.zero_point, axis=axis))
+
+
+def test_the_floor_of_a_norm_holds_for_a_channel_with_a_small_scale():
+    t = lw.quantized(np.int8([[3, 4], [3, 4], [0, 0]]), [1e-8, 1, 1], axis=0)
+    np.testing.assert_allclose(lw.l2_normalize(t), [[0.03, 0.04], [0.6, 0.8], [0, 0]], rtol=1e-6)
+    np.testing.assert_allclose(lw.l2_normalize(t, epsilon=0), [[0.6, 0.8]] * 2 + [[0, 0]], 1e-6)
+
+
 @pytest.mark.parametrize("name", POOLS)
 def test_random_pools(rng, sweep, name):
     for dtype in sweep(CODES * 12):

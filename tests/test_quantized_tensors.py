@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from arrays import ARRANGEMENTS, floats
-from calls import Call, as_tuple, bits, blank_like, is_quantized, like, with_storage
+from calls import REDUCTIONS, Call, as_tuple, bits, blank_like, is_quantized, like, with_storage
 from typed import Typed, every_typed_operator, quantized_sample
 
 import lanewise as lw
@@ -179,14 +179,31 @@ def test_fusing_keeps_the_rounding_of_an_earlier_quantize():
     assert lw.configure(network, x).run(x).codes.tolist() == [0, 4, 8, 255]
 
 
+def workspace_of(call, info):
+    found = re.search(r"([\d,]+) of workspace", lw.configure(call, info).explain())
+    return int(found[1].replace(",", ""))
+
+
 @pytest.mark.parametrize("axis", [None, 1])
 def test_sums_averages_and_extremes_make_no_copy_of_the_input(axis):
     scale = 0.5 if axis is None else np.arange(1, 9)
     info = lw.TensorInfo((1, 8, 512, 512), "uint8", scale=scale, zero_point=3, axis=axis)
     calls = [Call(name, axes) for name in ("sum", "mean", "max") for axes in (None, (2, 3))]
     for call in [*calls, Call("argmax", 3), Call("avg_pool", 3, 2, 1), Call("max_pool", 2)]:
-        workspace = re.search(r"([\d,]+) of workspace", lw.configure(call, info).explain())[1]
-        assert int(workspace.replace(",", "")) < 2**20, call
+        assert workspace_of(call, info) < 2**20, call
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_no_reduction_copies_channels_whose_scales_it_mixes(target, name):
+    info = lw.TensorInfo((2048, 512), "int8", scale=np.arange(1, 2049), zero_point=3, axis=0)
+    for axis in (0, None):
+        assert workspace_of(Call(name, axis), info) < 2**18
+
+
+def test_normalizing_and_activating_channels_makes_no_copy(target):
+    info = lw.TensorInfo((2048, 512), "int8", scale=np.arange(1, 2049), axis=0)
+    for call in Call("l2_normalize"), Call("activate", activation="gelu"):
+        assert workspace_of(call, info) == 0
 
 
 # Devices.

@@ -82,6 +82,14 @@ def test_variance_stays_accurate_when_the_first_element_is_an_outlier(rng):
     Call("var", 1).check(x.T.copy())
 
 
+@pytest.mark.parametrize("length", [127, 128, 700, 20_001])
+def test_variance_stays_accurate_when_the_first_values_are_unlike_the_rest(rng, length):
+    x = normal(rng, (length, 70)) + 10_000
+    x[: max(length // 16, 32), ::2] += 300
+    Call("var", 0).check(x)
+    Call("var", 1).check(x.T.copy())
+
+
 def test_a_product_with_a_zero_is_zero_however_large_the_rest():
     x = np.arange(100, dtype=np.float32)
     assert lw.prod(x) == 0

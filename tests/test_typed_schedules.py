@@ -1,8 +1,10 @@
 """The CPU's special ways with narrow types, each at the sizes where it starts and ends."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from arrays import guarded
+from arrays import guarded, pick
 from calls import batch_norm_call
 from exact import codes_for
 from typed import Typed, quantized_sample
@@ -15,10 +17,30 @@ pytestmark = [pytest.mark.usefixtures("target", "four_threads"), pytest.mark.cpu
 @pytest.mark.parametrize("kind", ["uint8", "int8", "uint16", "float16", "float32", "float64"])
 @pytest.mark.parametrize("channels", [2, 3, 4, 5, 7, 16])
 def test_pixels_picked_at_a_step(rng, kind, channels):
-    for width, size, stride in (9, 2, 2), (45, 3, 2), (131, 2, 2), (200, 3, 3), (263, 4, 5):
-        window = {"size": size, "stride": stride, "padding": size // 2, "layout": "HWC"}
+    windows = (9, 2, 2), (46, 3, 2), (131, 2, 2), (200, 3, 3), (263, 4, 5)
+    for (width, size, stride), is_padded in product(windows, [False, True]):
+        window = {"size": size, "stride": stride, "padding": size // 2 * is_padded, "layout": "HWC"}
         for call in Typed("max_pool", **window), Typed("avg_pool", **window, exclude_padding=True):
             call.check_guarded(call.sample(rng, (9, width, channels), kind))
+
+
+@pytest.mark.parametrize("kind", ["uint8", "int16", "float32", "int64"])
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+def test_borders_that_are_shuffled(rng, kind, mode):
+    for width, channels in product([1, 2, 7, 15, 33, 70, 300], [1, 3, 9]):
+        shape = (pick(rng, [1, 11]), pick(rng, [1, 5, 19]), width, channels)
+        widths = rng.integers(0, [[1], [4], [pick(rng, [3, 40])], [pick(rng, [1, 1, 2])]], (4, 2))
+        call = Typed("pad", widths.tolist(), mode)
+        call.check_guarded(call.sample(rng, shape, kind))
+
+
+def test_bfloat16_rounds_alike_beside_subnormals_and_nan(rng):
+    x = rng.integers(0x3F00_0000, 0x4100_0000, 4096, np.uint32) & 0xFFFF_8000  # Half are ties.
+    x[[100, 900, 1700, 2500]] = 0x0000_8001, 0x807F_8000, 0x7F80_0001, 0x7F7F_8000
+    with np.errstate(invalid="ignore"):
+        expected = x.view(np.float32).astype("bfloat16").astype(np.float32)
+    rounded = lw.astype(x.view(np.float32), "bfloat16")
+    np.testing.assert_array_equal(rounded.astype(np.float32), expected)
 
 
 @pytest.mark.parametrize("kind", ["uint8", "int8"])

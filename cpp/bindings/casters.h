@@ -98,6 +98,6 @@ LANEWISE_FROM_TUPLE(PadAxis, Index, Index, Index);
 LANEWISE_FROM_TUPLE(WindowAxis, Index, Index, Index, Index, Index, Index, Index, Index);
 LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lanewise::DType,
                     lanewise::Stages, lanewise::Stages, lanewise::Direction, lanewise::Nest,
-                    lanewise::Nest, Index, Index);
+                    lanewise::Nest, Index, Index, std::optional<lanewise::Operand>, Index);
 
 }  // namespace pybind11::detail

@@ -199,13 +199,13 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
                    Coefficients coefficients, RepeatedCoefficients* kept, Index next_x) const {
   if (links_.empty()) return copy_box(x, y, {rows, columns}, x_size_);
   if (!table_.empty()) coefficients.values = table_.data();
-  const Index y_size = y_size_, width = columns.extent;
+  const Index width = columns.extent;
   const bool tiny_rows = width <= kTinyRow && rows.extent > 1 && rows.x_stride != width * x_size_;
   const bool gathers = tiny_rows || (width > 1 && columns.x_stride != x_size_);
-  const bool scatters = width > 1 && columns.y_stride != y_size;
+  const bool scatters = width > 1 && columns.y_stride != y_size_;
   // Two buffers take turns, since a stage that changes the type cannot work in place.
   const Index bytes =
-      rows.extent * width * std::max({widest_between_, gathers * x_size_, scatters * y_size});
+      rows.extent * width * std::max({widest_between_, gathers * x_size_, scatters * y_size_});
   const Scratch first(bytes), second(bytes);
   Byte *spare = first.data(), *used = second.data();
 
@@ -241,7 +241,7 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
       tile.x_ahead =
           reinterpret_cast<std::intptr_t>(following) - reinterpret_cast<std::intptr_t>(x);
     }
-    if (delivers && !streaming_) tile.y_ahead = lookahead(width * y_size, to_stride);
+    if (delivers && !streaming_) tile.y_ahead = lookahead(width * y_size_, to_stride);
     if (link.coefficients == 0 && x_stride == width * link.x_size &&
         to_stride == width * link.y_size) {
       tile.columns *= std::exchange(tile.rows, 1);
@@ -252,8 +252,8 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
     std::swap(spare, used);
   }
   if (scatters) {
-    copy_box(x, y, {{rows.extent, x_stride, rows.y_stride}, {width, y_size, columns.y_stride}},
-             y_size);
+    copy_box(x, y, {{rows.extent, x_stride, rows.y_stride}, {width, y_size_, columns.y_stride}},
+             y_size_);
   }
 }
 

@@ -27,25 +27,25 @@ class NormalizeStep : public Step {
         least_norm_(least_norm) {}
 
   void run(Slots slots) const override {
-    const Byte* x = s_.x.in(slots);
     if (reduction_.is_short()) {
       return s_.kept.share([&](Index begin, Index end) {
         const Partials partials(reduction_.tile_capacity(), s_.lane);
         s_.kept.for_each(begin, end, [&](const Tile& tile) {
-          reduction_.fold_short(x, tile, partials, partials.first());
+          reduction_.fold_short(slots, tile, partials, partials.first());
           normalize(slots, tile, partials);
         });
         scale_.finish();
       });
     }
-    reduction_.for_each_total<SumTotal<double>>(x, true, [&](const Tile& tile, const auto* totals) {
-      const Partials partials(tile.size(-1), s_.lane);
-      for (Index i = 0; i < tile.size(-1); ++i) {
-        reinterpret_cast<T*>(partials.first())[i] = static_cast<T>(totals[i].value());
-      }
-      normalize(slots, tile, partials);
-      scale_.finish();
-    });
+    reduction_.for_each_total<SumTotal<double>>(
+        slots, true, [&](const Tile& tile, const auto* totals) {
+          const Partials partials(tile.size(-1), s_.lane);
+          for (Index i = 0; i < tile.size(-1); ++i) {
+            reinterpret_cast<T*>(partials.first())[i] = static_cast<T>(totals[i].value());
+          }
+          normalize(slots, tile, partials);
+          scale_.finish();
+        });
   }
 
  private:

@@ -33,8 +33,7 @@ class ShortReduceStep : public Step {
       const Partials partials(reduction_.tile_capacity(), s.lane);
       s.kept.for_each(begin, end, [&](const Tile& tile) {
         const Destination to = destination_of(s.y, slots, tile);
-        index_ ? write_indices(s.x.in(slots), tile, partials, to)
-               : write_values(s.x.in(slots), tile, partials, to);
+        index_ ? write_indices(slots, tile, partials, to) : write_values(slots, tile, partials, to);
       });
     });
   }
@@ -42,11 +41,11 @@ class ShortReduceStep : public Step {
  private:
   const Operand& y() const { return reduction_.schedule().y; }
 
-  void write_values(const Byte* x, const Tile& tile, const Partials& partials,
+  void write_values(Slots slots, const Tile& tile, const Partials& partials,
                     const Destination& to) const {
     const bool direct = writer_.copies() && to.dense();
     Byte* results = direct ? to.data : partials.first();
-    reduction_.fold_short(x, tile, partials, results);
+    reduction_.fold_short(slots, tile, partials, results);
     const DType lane = kernels_.lane;
     const auto apply = [&](MapOp op, double parameter) {
       map_run(kernels_.map(op, lane, lane), results, results, to.count(), parameter);
@@ -54,14 +53,14 @@ class ShortReduceStep : public Step {
     if (divisor_ != 1) apply(MapOp::kDivide, divisor_);
     if (root_) apply(MapOp::kSqrt, 0);
     with_float(lane, [&]<class T>(T) {
-      reduction_.rescue_variances<T>(x, tile, results, divisor_, root_);
+      reduction_.rescue_variances<T>(slots, tile, results, divisor_, root_);
     });
     if (!direct) writer_.write(results, to);
   }
 
-  void write_indices(const Byte* x, const Tile& tile, const Partials& partials,
+  void write_indices(Slots slots, const Tile& tile, const Partials& partials,
                      const Destination& to) const {
-    reduction_.fold_short(x, tile, partials, partials.first());
+    reduction_.fold_short(slots, tile, partials, partials.first());
     const Scratch staged(to.dense() ? 0 : to.count() * size_of(to.type));
     Byte* indices = to.dense() ? to.data : staged.data();
     index_({partials.second(), 0, indices, 0, 1, to.count(), 0, 0, 0});
@@ -89,14 +88,13 @@ class LongReduceStep : public Step {
 
   void run(Slots slots) const override {
     const ReductionSchedule& s = reduction_.schedule();
-    reduction_.for_each_total<Total>(
-        s.x.in(slots), false, [&](const Tile& tile, const Total* totals) {
-          write(s.x.in(slots), tile, totals, destination_of(s.y, slots, tile));
-        });
+    reduction_.for_each_total<Total>(slots, false, [&](const Tile& tile, const Total* totals) {
+      write(slots, tile, totals, destination_of(s.y, slots, tile));
+    });
   }
 
  private:
-  void write(const Byte* x, const Tile& tile, const Total* totals, const Destination& to) const {
+  void write(Slots slots, const Tile& tile, const Total* totals, const Destination& to) const {
     const Index count = to.count();
     const Scratch scratch(count * kSize<Value>);
     Value* results = scratch.as<Value>();
@@ -104,7 +102,7 @@ class LongReduceStep : public Step {
     if constexpr (std::is_floating_point_v<Value>) {
       for (Index i = 0; divisor_ != 1 && i < count; ++i) results[i] /= divisor_;
       for (Index i = 0; root_ && i < count; ++i) results[i] = std::sqrt(results[i]);
-      reduction_.rescue_variances<Value>(x, tile, scratch.data(), divisor_, root_);
+      reduction_.rescue_variances<Value>(slots, tile, scratch.data(), divisor_, root_);
     }
     writer_.write(results, to);
   }

@@ -64,19 +64,31 @@ Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule
   ahead_ = along ? lookahead(run.extent * s_.x.size(), other_stride_) : kLookahead;
 }
 
-FoldTile Reduction::block_of(const Byte* x, const Tile& tile, Index length,
-                             const Partials& partials) const {
-  return {x + tile.offset(kX),
-          tile.size(-2),
-          tile.stride(-2, kX),
-          tile.size(-1),
-          length,
-          other_stride_,
-          ahead_,
-          false,
-          partials.pivots(),
-          partials.first(),
-          partials.spacing()};
+Reduction::Values Reduction::values_of(Slots slots, const Tile& tile, const Tile& block,
+                                       const Partials& partials) const {
+  return {{s_.x.in(slots) + tile.offset(kX) + block.offset(kX), tile.size(-2), tile.stride(-2, kX),
+           tile.size(-1), block.size(-1), other_stride_, ahead_, false, partials.pivots(),
+           partials.first(), partials.spacing()},
+          s_.table ? s_.table->in(slots) + tile.offset(kExtra) + block.offset(kY) : nullptr};
+}
+
+void Reduction::gather(const Values& values, Byte* to) const {
+  const bool along = s_.direction == Direction::kAlong;
+  const Index size = size_of(stored_), run = along ? values.length : values.outputs;
+  const Index rows = along ? values.outputs : values.length;
+  StridedLoop loops[] = {{values.batches, values.batch_stride, rows * run * size},
+                         {rows, values.stride, run * size},
+                         {run, run_stride_, size}};
+  if (!s_.table) return reader_.run(values.x, to, loops);
+  const bool by_value = s_.reduced.loop(-1).stride[kY], by_output = s_.kept.loop(-1).stride[kExtra];
+  const auto spread = !by_value && !by_output ? Coefficients::kPerTile
+                      : by_value == along     ? Coefficients::kPerColumn
+                                              : Coefficients::kPerRow;
+  for (Index i = 0; i < values.batches; ++i) {
+    const Byte* table = values.table + i * s_.kept.loop(-2).stride[kExtra];
+    reader_.run(values.x + i * loops[0].x_stride, to + i * loops[0].y_stride, loops[1], loops[2],
+                {table, s_.table_spacing, spread});
+  }
 }
 
 Index Reduction::distance_to_next(const FoldTile& block) const {
@@ -87,25 +99,19 @@ Index Reduction::distance_to_next(const FoldTile& block) const {
   return run == block.stride || (along && rows > 1) ? rows * block.stride : run;
 }
 
-bool Reduction::fold(FoldTile block, const Partials& partials) const {
+bool Reduction::fold(Values block, const Partials& partials) const {
   const Index size = size_of(stored_), count = block.batches * block.outputs;
   const bool is_dense = run_stride_ == s_.x.size(), gathers = !is_dense || !reader_.copies();
   const Scratch gathered(gathers ? count * block.length * size : 0);
   if (gathers) {
-    const bool along = s_.direction == Direction::kAlong;
-    const Index run = along ? block.length : block.outputs;
-    const Index rows = along ? block.outputs : block.length;
-    StridedLoop loops[] = {{block.batches, block.batch_stride, rows * run * size},
-                           {rows, block.stride, run * size},
-                           {run, run_stride_, size}};
-    reader_.run(block.x, gathered.data(), loops);
+    gather(block, gathered.data());
     // While the kernel reads scratch, it is free to fetch the next block of the input.
     const auto next = reinterpret_cast<std::intptr_t>(block.x) + distance_to_next(block);
     block.reread = true;
     block.ahead = is_dense ? next - reinterpret_cast<std::intptr_t>(gathered.data()) : 0;
     block.x = gathered.data();
-    block.batch_stride = rows * run * size;
-    block.stride = run * size;
+    block.batch_stride = block.outputs * block.length * size;
+    block.stride = (s_.direction == Direction::kAlong ? block.length : block.outputs) * size;
   }
   if (!companion_) return kernel_(block), false;
   if (fold_ == Fold::kProduct) {
@@ -140,9 +146,10 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
 }
 
 template <class T>
-void Reduction::rescue_variances(const Byte* x, const Tile& tile, Byte* results, double divisor,
+void Reduction::rescue_variances(Slots slots, const Tile& tile, Byte* results, double divisor,
                                  bool root) const {
-  if (fold_ != Fold::kDeviations || !doubles_) return;
+  const bool are_integers = !is_float(s_.x.type) && s_.reads.empty();  // Their squares fit.
+  if (fold_ != Fold::kDeviations || are_integers) return;
   const Index count = outputs_in(tile);
   const auto is_lost = [&](Index i) {
     T result;
@@ -158,13 +165,20 @@ void Reduction::rescue_variances(const Byte* x, const Tile& tile, Byte* results,
   const Scratch scratch(s_.reduced.loop(-1).tile * kSize<double>);
   for (Index i = 0; i < count; ++i) {
     if (!is_lost(i)) continue;
-    const Byte* first = x + tile.offset(kX) + i / tile.size(-1) * tile.stride(-2, kX) +
-                        i % tile.size(-1) * tile.stride(-1, kX);
+    const auto offset = [&](Walk walk) {
+      return tile.offset(walk) + i / tile.size(-1) * tile.stride(-2, walk) +
+             i % tile.size(-1) * tile.stride(-1, walk);
+    };
     VarianceTotal total;
     s_.reduced.for_each([&](const Tile& block) {
       if (std::isnan(total.squares)) return;  // The data has a NaN or an infinity of its own.
       const std::span values(scratch.as<double>(), block.size(-1));
-      read_doubles(first + block.offset(kX), block.stride(-1, kX), block.size(-1), values.data());
+      const Coefficients coefficients{
+          s_.table ? s_.table->in(slots) + offset(kExtra) + block.offset(kY) : nullptr,
+          s_.table_spacing,
+          block.stride(-1, kY) ? Coefficients::kPerColumn : Coefficients::kPerTile};
+      read_doubles(s_.x.in(slots) + offset(kX) + block.offset(kX), block.stride(-1, kX),
+                   block.size(-1), values.data(), coefficients);
       for (double& value : values) value *= 1 / unit;
       total.merge(VarianceTotal::exactly(values));
     });
@@ -174,23 +188,21 @@ void Reduction::rescue_variances(const Byte* x, const Tile& tile, Byte* results,
   }
 }
 
-template void Reduction::rescue_variances<float>(const Byte*, const Tile&, Byte*, double,
-                                                 bool) const;
-template void Reduction::rescue_variances<double>(const Byte*, const Tile&, Byte*, double,
-                                                  bool) const;
+template void Reduction::rescue_variances<float>(Slots, const Tile&, Byte*, double, bool) const;
+template void Reduction::rescue_variances<double>(Slots, const Tile&, Byte*, double, bool) const;
 
-void Reduction::fold_short(const Byte* x, const Tile& tile, const Partials& partials,
+void Reduction::fold_short(Slots slots, const Tile& tile, const Partials& partials,
                            Byte* results) const {
-  FoldTile block = block_of(x, tile, s_.reduced.loop(-1).extent, partials);
+  Values block = values_of(slots, tile, s_.reduced.tile(0), partials);
   if (fold_ != Fold::kDeviations) block.results = results;
   if (!fold(block, partials) && fold_ != Fold::kDeviations) return;
   with_float(s_.lane, [&]<class T>(T) {
     T *first = reinterpret_cast<T*>(partials.first()), *second = first + partials.spacing();
     const Index count = outputs_in(tile);
     if (fold_ == Fold::kDeviations) {
-      const auto length = static_cast<T>(block.length);
+      const T share = 1 / static_cast<T>(block.length);
       for (Index i = 0; i < count; ++i) {
-        const T about_mean = second[i] - first[i] * (first[i] / length);
+        const T about_mean = second[i] - first[i] * (first[i] * share);
         first[i] = about_mean < 0 ? 0 : about_mean;
       }
     } else {

@@ -27,6 +27,9 @@ struct ReductionSchedule {
   Index segments;
   // Across a few dense columns, this many rows are folded as one wide row. It is a power of two.
   Index replicas;
+  // The coefficients of `reads`, if it has any. kExtra walks them in `kept`, and kY in `reduced`.
+  std::optional<Operand> table;
+  Index table_spacing;
 };
 
 // A variance over a block this long usually reads it only once.
@@ -68,23 +71,24 @@ class Reduction {
 
   // Folds a tile of a short reduction. Its values go to `results`, which may be unaligned. An
   // arg-reduction's must be partials.first(), for its positions to reach partials.second().
-  void fold_short(const Byte* x, const Tile& tile, const Partials& partials, Byte* results) const;
+  void fold_short(Slots slots, const Tile& tile, const Partials& partials, Byte* results) const;
 
   // Redoes, in double precision, each variance of a tile that is not finite: squares overflow long
   // before their data or a standard deviation does. `results` are those after `divisor` and `root`.
   template <class T>
-  void rescue_variances(const Byte* x, const Tile& tile, Byte* results, double divisor,
+  void rescue_variances(Slots slots, const Tile& tile, Byte* results, double divisor,
                         bool root) const;
 
   // Reads the values of a strided run, for such a rescue.
-  void read_doubles(const Byte* x, Index stride, Index count, double* values) const {
-    doubles_->read(x, stride, count, values);
+  void read_doubles(const Byte* x, Index stride, Index count, double* values,
+                    Coefficients coefficients = {}) const {
+    doubles_->run(x, bytes_of(values), {1, 0, 0}, {count, stride, kSize<double>}, coefficients);
   }
 
   // Calls deliver(tile, totals) for every tile of outputs: from several threads, unless the
   // reduction has segments and `deliver` wants the pool for itself.
   template <class Total, class Deliver>
-  void for_each_total(const Byte* x, bool delivery_is_parallel, Deliver deliver) const {
+  void for_each_total(Slots slots, bool delivery_is_parallel, Deliver deliver) const {
     const Index capacity = tile_capacity(), segments = s_.segments;
     const Scratch by_segment(segments > 1 ? s_.kept.tiles() * segments * capacity * kSize<Total>
                                           : 0);
@@ -95,7 +99,7 @@ class Reduction {
       Total* totals = scratch.as<Total>();
       Tile tile = s_.kept.tile(begin);
       for (Index task = begin; task < end; ++task, tile.advance()) {
-        accumulate(x, tile, task / s_.kept.tiles(), partials, totals);
+        accumulate(slots, tile, task / s_.kept.tiles(), partials, totals);
         if (segments == 1) {
           deliver(std::as_const(tile), totals);
         } else {
@@ -119,19 +123,27 @@ class Reduction {
   }
 
  private:
-  FoldTile block_of(const Byte* x, const Tile& tile, Index length, const Partials& partials) const;
+  // Some values of a tile's outputs, and where their coefficients start.
+  struct Values : FoldTile {
+    const Byte* table;
+  };
+
+  Values values_of(Slots slots, const Tile& tile, const Tile& block,
+                   const Partials& partials) const;
+  // Reads them into dense scratch, as the type that the kernels take.
+  void gather(const Values& values, Byte* to) const;
   // A guess, for prefetching.
   Index distance_to_next(const FoldTile& block) const;
-  // One block of a product drifts by less than 1e-4, and no float16 is near enough to one to drift.
+  // One block of a product drifts by less than 1e-4, and no 16-bit float is near enough to one.
   bool compensates() const {
     return fold_ == Fold::kProduct && !is_short() && stored_ == DType::kFloat32;
   }
   // Says whether the results are those of kScaledProduct, standing in for kProduct.
-  bool fold(FoldTile block, const Partials& partials) const;
+  bool fold(Values block, const Partials& partials) const;
   void fold_deviations(FoldTile block, const Partials& partials) const;
 
   template <class Total>
-  void join(const FoldTile& values, Block block, const Partials& partials, Total* totals) const {
+  void join(const Values& values, Block block, const Partials& partials, Total* totals) const {
     const Index count = values.batches * values.outputs;
     [[maybe_unused]] const bool is_scaled = fold(values, partials);
     if constexpr (std::is_same_v<Total,
@@ -153,7 +165,7 @@ class Reduction {
   }
 
   template <class Total>
-  void accumulate(const Byte* x, const Tile& tile, Index segment, const Partials& partials,
+  void accumulate(Slots slots, const Tile& tile, Index segment, const Partials& partials,
                   Total* totals) const {
     const Index count = outputs_in(tile), replicas = s_.replicas, blocks = s_.reduced.tiles();
     const Index step = s_.reduced.loop(-1).stride[kExtra];
@@ -169,7 +181,8 @@ class Reduction {
         if (s_.x.type == DType::kBool && std::all_of(totals, totals + count * replicas, has_won))
           return;
       }
-      FoldTile values = block_of(x + block.offset(kX), tile, wide_rows, partials);
+      Values values = values_of(slots, tile, block, partials);
+      values.length = wide_rows;
       values.outputs *= replicas;
       values.stride *= replicas;
       if (wide_rows > 0) join(values, {wide_rows, index, step * replicas}, partials, totals);

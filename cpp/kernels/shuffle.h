@@ -13,8 +13,10 @@ inline void shuffle_blocks(const ShuffleTile& tile) {
   const auto move = [&](auto loaded, auto stored) LANEWISE_INLINE_LAMBDA {
     for (Index i = 0; i < t.blocks.extent; ++i) {
       const Lane* x = as<Lane>(t.x + i * t.blocks.x_stride);
-      const Vec picked = picker(load(x, loaded), load(x + t.picks.gap, loaded), fill);
-      store(as<Lane>(t.y + i * t.blocks.y_stride), picked, stored);
+      Lane* y = as<Lane>(t.y + i * t.blocks.y_stride);
+      prefetch<1>(x, t.blocks.extent * t.blocks.x_stride);  // For the tile that follows.
+      prefetch<1>(y, t.blocks.extent * t.blocks.y_stride);
+      store(y, picker(load(x, loaded), load(x + t.picks.gap, loaded), fill), stored);
     }
   };
   if (t.loaded < kLanes) return move(First{t.loaded}, First{t.stored});

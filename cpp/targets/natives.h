@@ -59,7 +59,7 @@ inline constexpr Natives kTable[] = {
     {kSumAcross,          kFloat32, {kFloat16, kBFloat16}},
     {kSquares,            kFloat32, {kFloat16, kBFloat16, kUInt8, kInt8}},
     {kDeviations,         kFloat32, {kFloat16, kBFloat16}},
-    {kProduct,            kFloat32, {kFloat16}},
+    {kProduct,            kFloat32, {kFloat16, kBFloat16}},
     {kCompensatedProduct, kFloat32},
     {kExtreme,            kFloat32, {kFloat16, kBFloat16}},
     {kArgExtreme,         kFloat32, {kFloat16, kBFloat16}},

@@ -12,15 +12,26 @@ _Nest: TypeAlias = tuple[Sequence[tuple[int, int, int, int, int]], int]
 _WindowAxis: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 _Stages: TypeAlias = Sequence[tuple[MapOp, _DType, tuple[float, ...]]]
 _Reduction: TypeAlias = tuple[
-    _Operand, _Operand, _DType, _Stages, _Stages, Direction, _Nest, _Nest, int, int
+    _Operand,
+    _Operand,
+    _DType,
+    _Stages,
+    _Stages,
+    Direction,
+    _Nest,
+    _Nest,
+    int,
+    int,
+    _Operand | None,
+    int,
 ]
 
 CHAINS: int
 LEAST_PICKING_LANES: int
+LEAST_SAMPLED_LENGTH: int
 MAX_CHAIN: int
 MAX_WINDOW_STEP: int
 STREAMS: int
-LEAST_SAMPLED_LENGTH: int
 TINY_ROW: int
 
 class MapOp:

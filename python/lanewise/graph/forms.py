@@ -69,6 +69,8 @@ class Reduce(NamedTuple):
     """A fold, divided and then perhaps rooted. "deviations" sums squares about the mean.
 
     Integers are summed exactly, and so is a mean rounded that reads and writes at a scale of one.
+    The second input is None, or else the table of an Affine that dequantizes the first along
+    `channel_axis`. The fold is then computed in that table's type.
     """
 
     fold: Fold
@@ -76,6 +78,7 @@ class Reduce(NamedTuple):
     keepdims: bool
     divisor: float = 1.0
     root: bool = False
+    channel_axis: int | None = None
 
 
 def span(size: int, dilation: int) -> int:

@@ -44,7 +44,8 @@ def _build(x: Value, activation: str | Activation) -> Node:
             return Node(clip, (codes_of(x),), (x.shape, dtype)).standing_for(quantization)
         if channels.has_channels(x):
             return channels.through_floats(x, lambda values: _build(values, activation))
-    x = channels.with_one_scale(x)
+    if channels.has_channels(x):
+        return channels.activating(x, activation)
     return Node(Activate(activation), (x,), (x.shape, real_type(x.dtype)))
 
 

@@ -25,5 +25,6 @@ def rounded(
         moved = quantization if axis is None else quantization.along(axis)
         return channels.uncentred(node, moved, x.dtype)
     coding = Coding(quantization.zero_point if quantization else 0)  # The scale cancels.
-    node = Node(form, (x,), (shape, native(x.dtype)), reads=coding, writes=coding)
+    inputs = (x, None) if isinstance(form, Reduce) else (x,)
+    node = Node(form, inputs, (shape, native(x.dtype)), reads=coding, writes=coding)
     return node.standing_for(quantization)

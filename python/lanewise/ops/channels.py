@@ -1,4 +1,4 @@
-"""Tensors with a scale for each channel. A node knows only one scale, so these take several."""
+"""Tensors with a scale for each channel. A coding has only one, so theirs go into tables."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from lanewise.arguments import Array, Shape
 from lanewise.dtypes import FLOAT32, INT16, INT32, DType, arithmetic_type, native
-from lanewise.graph.activation import IDENTITY
-from lanewise.graph.forms import Affine, Quantize
+from lanewise.graph.activation import IDENTITY, Activation
+from lanewise.graph.forms import Affine, Quantize, Reduce
 from lanewise.graph.node import Node, Placeholder, Value
-from lanewise.quantization import Quantization
+from lanewise.quantization import Coding, Quantization
 
 
 def has_channels(x: Value) -> TypeGuard[Placeholder]:
@@ -22,17 +23,36 @@ def keeps_channels(x: Value, changed_axes: Collection[int]) -> TypeGuard[Placeho
     return has_channels(x) and x.axis not in changed_axes
 
 
-def _affine(x: Placeholder, quantization: Quantization, rows: list[Any], dtype: DType) -> Node:
-    assert quantization.axis is not None
-    table = np.array(np.broadcast_arrays(*rows), arithmetic_type(dtype))
-    return Node(Affine(quantization.axis, IDENTITY), (x, table), (x.shape, dtype))
+def _affine(x: Placeholder, axis: int | None, table: Array, dtype: DType) -> Node:
+    assert axis is not None
+    return Node(Affine(axis, IDENTITY), (x, table), (x.shape, dtype))
+
+
+def _table(mean: Any, scale: Any, dtype: DType) -> Array:
+    return np.array(np.broadcast_arrays(mean, scale, 0), arithmetic_type(dtype))
+
+
+def _dequantizing_table(x: Placeholder, dtype: DType) -> Array:
+    assert x.quantization is not None
+    return x.quantization.table.astype(arithmetic_type(dtype), copy=False)
 
 
 def dequantizing(x: Placeholder, dtype: DType) -> Node:
-    assert x.quantization is not None
-    node = _affine(x.codes, x.quantization, [*x.quantization.table], dtype)
+    node = _affine(x.codes, x.axis, _dequantizing_table(x, dtype), dtype)
     node.may_fuse = False  # Quantizing these values again is exact, not just within one code.
     return node
+
+
+def activating(x: Placeholder, activation: Activation) -> Node:
+    assert x.axis is not None
+    inputs = x.codes, _dequantizing_table(x, FLOAT32)
+    return Node(Affine(x.axis, activation), inputs, (x.shape, FLOAT32))
+
+
+def reducing(form: Reduce, x: Placeholder, shape: Shape, dtype: DType) -> Node:
+    """Dequantizes on the way into the fold."""
+    inputs = x.codes, _dequantizing_table(x, dtype)
+    return Node(form._replace(channel_axis=x.axis), inputs, (shape, dtype), reads=Coding())
 
 
 def quantizing(x: Value, quantization: Quantization, dtype: DType) -> Node:
@@ -41,9 +61,9 @@ def quantizing(x: Value, quantization: Quantization, dtype: DType) -> Node:
     return node.standing_for(quantization)
 
 
-def with_one_scale(x: Value, dtype: DType = FLOAT32) -> Value:
+def with_one_scale(x: Value) -> Value:
     """`x`, or else its values as floats."""
-    return dequantizing(x, dtype).result() if has_channels(x) else x
+    return dequantizing(x, FLOAT32).result() if has_channels(x) else x
 
 
 def centred(x: Placeholder) -> Placeholder:
@@ -53,20 +73,20 @@ def centred(x: Placeholder) -> Placeholder:
     codes, zero_point = x.codes, quantization.shared_zero_point
     if zero_point is None:
         wider = INT16 if x.dtype.itemsize == 1 else INT32
-        codes = _affine(codes, quantization, [quantization.zero_point, 1, 0], wider).result()
+        codes = _affine(codes, x.axis, _table(quantization.zero_point, 1, wider), wider).result()
     return codes.standing_for(Quantization(np.float32(1), zero_point or 0))
 
 
 def rescaled(node: Node, quantization: Quantization, dtype: DType) -> Node:
     """The values that a float result of `centred` channels stands for."""
-    return _affine(node.result(), quantization, [0, quantization.scale, 0], dtype)
+    return _affine(node.result(), quantization.axis, _table(0, quantization.scale, dtype), dtype)
 
 
 def uncentred(node: Node, quantization: Quantization, dtype: DType) -> Node:
     """The codes for a quantized result of `centred` channels."""
     if quantization.shared_zero_point is None:
-        rows = [-quantization.zero_point, 1, 0]
-        node = _affine(node.result().codes, quantization, rows, native(dtype))
+        table = _table(-quantization.zero_point, 1, dtype)
+        node = _affine(node.result().codes, quantization.axis, table, native(dtype))
     return node.standing_for(quantization)
 
 

@@ -17,7 +17,7 @@ from lanewise.dtypes import FLOAT64, DType, arithmetic_type, is_float, is_wide_i
 from lanewise.graph.activation import IDENTITY, Activation, as_activation
 from lanewise.graph.forms import Affine, DivideByNorm, Normalize, Statistics
 from lanewise.graph.node import Node, Placeholder, Value, require_real
-from lanewise.ops.channels import with_one_scale
+from lanewise.ops.channels import centred, keeps_channels, with_one_scale
 from lanewise.ops.layout import channel_axis
 from lanewise.tensor import Tensor, to_device
 
@@ -30,8 +30,12 @@ _TABLES: dict[Hashable, Tensor] = {}
 
 def _l2_normalize(x: Value, squares: Value | None, axis: int, epsilon: float) -> Node:
     require_real("x", x)
-    x, result = with_one_scale(x), (x.shape, real_type(x.dtype))
+    result = x.shape, real_type(x.dtype)
     axis, least_norm = one_axis(axis, x.ndim), math.sqrt(non_negative("epsilon", epsilon))
+    if squares is None and keeps_channels(x, [axis]) and np.all(x.scale >= least_norm):
+        # A line's scale cancels, and only a line of zeros can be under the floor.
+        return Node(Normalize(axis, 1), (centred(x),), result)
+    x = with_one_scale(x)
     if squares is None:
         return Node(Normalize(axis, least_norm), (x,), result)
     require_real("sum_squares", squares, may_be_quantized=False)

@@ -69,16 +69,16 @@ def _node(form: Reduce, x: Any, dtype: DType | None) -> Node:
     if quantization and channels.keeps_channels(x, axes) and fold in ("sum", *_EXTREMES):
         quantization = quantization.along(axis := kept.index(x.axis or 0))
         if dtype and fold == "sum":
-            totals = Node(form, (channels.centred(x),), (shape, arithmetic_type(dtype)))
+            totals = Node(form, (channels.centred(x), None), (shape, arithmetic_type(dtype)))
             return channels.rescaled(totals, quantization, dtype)
     elif channels.has_channels(x):
-        return _across_channels(form, x, dtype or FLOAT32)
+        return _of_values(form, x, shape, dtype or FLOAT32)
     if fold in _EXTREMES:
-        node = Node(form, (codes_of(x),), (shape, dtype or native(x.dtype)))
+        node = Node(form, (codes_of(x), None), (shape, dtype or native(x.dtype)))
         return node if dtype else node.standing_for(quantization)
     if dtype is None:
         return averages.rounded(form, x, shape, int(form.divisor), axis)
-    return Node(form, (x,), (shape, dtype))
+    return Node(form, (x, None), (shape, dtype))
 
 
 def _spread_of_codes(
@@ -88,8 +88,10 @@ def _spread_of_codes(
     assert x.quantization is not None
     (shape, dtype), powers = result, 1 if form.root else 2
     if x.axis is None and 1 / ORDINARY_SCALE < x.scale < ORDINARY_SCALE:
-        return Node(form._replace(divisor=form.divisor / float(x.scale) ** 2), (x.codes,), result)
-    node = Node(form, (x.codes,), (shape, wide := arithmetic_type(dtype)))
+        return Node(
+            form._replace(divisor=form.divisor / float(x.scale) ** 2), (x.codes, None), result
+        )
+    node = Node(form, (x.codes, None), (shape, wide := arithmetic_type(dtype)))
     for each in [wide, dtype][-powers:]:
         if x.axis is None:
             scaling = Activate(Activation("linear", scale=x.scale))
@@ -99,13 +101,15 @@ def _spread_of_codes(
     return node
 
 
-def _across_channels(form: Reduce, x: Any, dtype: DType) -> Node:
+def _of_values(form: Reduce, x: Placeholder, shape: Shape, dtype: DType) -> Node:
     """Codes of different scales cannot meet, so only the other axes are folded as integers."""
     others = tuple([axis for axis in form.axes if axis != x.axis])
     if others and form.fold in ("sum", "min", "max"):
         totals = arithmetic_type(dtype) if form.fold == "sum" else None
         x = _node(Reduce(form.fold, others, True), x, totals).result()
-    return _node(form, channels.with_one_scale(x, arithmetic_type(dtype)), dtype)
+    if x.axis is None:
+        return Node(form, (x, None), (shape, dtype))
+    return channels.reducing(form, x, shape, dtype)
 
 
 def _build(

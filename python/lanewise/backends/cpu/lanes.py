@@ -6,6 +6,7 @@ types each kernel reads by itself; native code converts any other a tile at a ti
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ MAX_SHORT_SUM = 128
 MAX_INT32_TOTAL = 1 << 30
 # Below this, float32 holds a total exactly, and a quotient of it cannot be mistaken for a tie.
 MAX_FLOAT32_TOTAL = 1 << 23
+# Exact sums become a variance one output at a time, which fewer values than this do not repay.
+MIN_EXACT_DEVIATIONS = 20
 
 
 class Lanes(NamedTuple):
@@ -60,6 +63,12 @@ def quantizing(y: View) -> list[Stage]:
 def of_floats(x: View, y: View, dtype: DType | None = None) -> Lanes:
     dtype = dtype or arithmetic_type(x.dtype, y.dtype)
     return Lanes(dtype, [(OPS["dequantize"], dtype, x.coding)] if x.coding else [], quantizing(y))
+
+
+def of_channels(y: View, table: View) -> Lanes:
+    """For codes that are dequantized by a table."""
+    affine: Stage = OPS["affine_clip"], table.dtype, (-math.inf, math.inf)
+    return Lanes(table.dtype, [affine], quantizing(y))
 
 
 def _of_wide_floats(x: View, y: View) -> Lanes:
@@ -115,7 +124,7 @@ def of_reduction(
     has_squares = size == 1 or (size == 2 and along)
     is_exact = {
         "sum": size < INT64.itemsize,
-        "deviations": has_squares,
+        "deviations": has_squares and count >= MIN_EXACT_DEVIATIONS,
         "sum_squares": has_squares and not x.coding,
     }
     if not (is_whole(x.dtype) and (wraps or is_exact.get(fold))):

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ from lanewise.backends.cpu.loops import (
     tiled,
 )
 from lanewise.backends.views import Operand, View, ceil_div
-from lanewise.dtypes import BOOL, INT16, UINT8, DType, is_float
+from lanewise.dtypes import BOOL, INT16, INT32, UINT8, DType, is_float
 from lanewise.graph import forms
 
 FOLDS = {name.lower(): fold for name, fold in _native.Fold.__members__.items()}
@@ -85,6 +84,8 @@ class Walk(NamedTuple):
     reduced: Nest
     segments: int
     replicas: int
+    table: Operand | None
+    table_spacing: int
 
     def step(self, native: _native.Step, kernel: str) -> Step:
         way = "along rows" if self.direction is Direction.ALONG else "across rows"
@@ -132,6 +133,7 @@ class _Job(NamedTuple):
     stored: int  # The size of an element of x.
     converts: bool
     scales: bool
+    has_table: bool
 
     @property
     def size(self) -> int:
@@ -151,6 +153,8 @@ def _along(target: Target, job: _Job, line: Loop, task_outputs: int) -> _Sizes:
     else:
         block = SHORT_POSITION_BLOCK if job.lane == INT16 else INTEGER_BLOCK
         multiple = alignment(size)
+    if job.fold in ("min", "max") and not gathers:
+        block = length  # Nothing rounds or overflows.
     if not scales and length >= _native.LEAST_SAMPLED_LENGTH:
         rereads = False
     if job.converts:
@@ -171,7 +175,8 @@ def _across(job: _Job, outputs: Loop, line: Loop, task_outputs: int) -> _Sizes:
     width, length, gathers = outputs[EXTENT], line[EXTENT], outputs[X] != job.stored
     rereads = job.rereads or gathers or job.converts
     replicas, vector = 1, alignment(job.lane.itemsize)
-    if width < NARROW_COLUMNS and not gathers and line[X] == width * job.stored:
+    is_dense = not gathers and line[X] == width * job.stored
+    if width < NARROW_COLUMNS and is_dense and not job.has_table:
         abreast = max(ALIGNMENT, vector // math.gcd(width, vector))
         if length * ALIGNMENT >= LONG_COLUMN * abreast:
             replicas = _native.CHAINS * abreast if width <= VERY_NARROW_COLUMNS else abreast
@@ -180,6 +185,8 @@ def _across(job: _Job, outputs: Loop, line: Loop, task_outputs: int) -> _Sizes:
         block = REREAD_BLOCK_ROWS
     if job.fold == "sum" and job.lane == INT16:
         block = lanes.MAX_SHORT_SUM
+    elif job.lane == INT32 and not rereads:
+        block = INTEGER_BLOCK
     columns = min(max(task_outputs, MIN_RUN_BYTES // size), MAX_OUTPUTS)
     cached_columns = REREAD_COLUMNS_BYTES // ((length if scales else min(length, block)) * size)
     if rereads and cached_columns >= NARROW_COLUMNS:
@@ -198,14 +205,16 @@ def _walk(
     fold: str,
     choose_lanes: Callable[[bool], Lanes],
     scales: bool = False,
+    table: View | None = None,
 ) -> Walk:
     """Cuts a reduction into tiles and blocks. One that `scales` then rereads its whole lines.
 
     `choose_lanes` is told whether the fold goes along the dense run.
     """
-    kept, x_kept, y_kept = _ordered(kept, not scales)
+    may_reverse = not (scales or table)
+    kept, x_kept, y_kept = _ordered(kept, may_reverse)
     # An index must rise along a block, for the first of equal values to win.
-    reduced, x_reduced, _ = _ordered(reduced, not scales and not fold.startswith("arg"))
+    reduced, x_reduced, _ = _ordered(reduced, may_reverse and not fold.startswith("arg"))
     outputs, line = pop(kept), pop(reduced)
     along = line[EXTENT] > 1 and (outputs[EXTENT] == 1 or _spread(line) >= _spread(outputs))
     if reduced and line[EXTENT] < SHORT_LOOP and (outputs[EXTENT] < SHORT_LOOP or not along):
@@ -218,7 +227,7 @@ def _walk(
     direction = Direction.ALONG if along else Direction.ACROSS
     lane, reads, writes = choose_lanes(along)
     converts = bool(reads) or not target.folds(lane, FOLDS[fold], direction, x.dtype)
-    job = _Job(fold, lane, x.itemsize, converts, scales)
+    job = _Job(fold, lane, x.itemsize, converts, scales, table is not None)
     work = all_outputs * values * job.size * (2 if job.rereads else 1)
     work += all_outputs * (y.itemsize + ROW_WORK * (along and length > _native.TINY_ROW))
     task_outputs = all_outputs * task_work(work) // work
@@ -254,6 +263,8 @@ def _walk(
         reduced_nest,
         segments,
         replicas,
+        table.operand if table else None,
+        table.shape[1] if table else 0,
     )
 
 
@@ -266,23 +277,30 @@ def schedule_reduction(
     fold: forms.Fold,
     divisor: float = 1.0,
     root: bool = False,
+    table: View | None = None,
 ) -> Step:
-    """`reduced` is in logical order, and its loops need no strides but those through x."""
+    """`reduced` is in logical order. Loops walk a `table` as forms/reduction.h says."""
     count = 1
     for i in reversed(range(len(reduced))):
+        n, x_stride, entry, _ = reduced[i]
         if fold.startswith("arg"):
-            reduced[i] = (reduced[i][EXTENT], reduced[i][X], 0, count)
-        count *= reduced[i][EXTENT]
+            reduced[i] = (n, x_stride, entry, count)
+        count *= n
     if y.dtype == BOOL:  # Any byte but zero is true, so the extreme byte is the right one.
         x, y = x.retyped(UINT8), y.retyped(UINT8)
-    choose_lanes = partial(lanes.of_reduction, target, fold, x, y, count, divisor, root)
-    walk = _walk(target, x, y, kept, reduced, fold, choose_lanes)
+
+    def choose_lanes(along: bool) -> Lanes:
+        if table:
+            return lanes.of_channels(y, table)
+        return lanes.of_reduction(target, fold, x, y, count, divisor, root, along)
+
+    walk = _walk(target, x, y, kept, reduced, fold, choose_lanes, table=table)
     if not is_float(walk.lane):
         divisor, root = 1, False
     return walk.step(target.reduce(FOLDS[fold], walk, divisor, root), "reduce: " + fold)
 
 
-def reduce(target: Target, form: forms.Reduce, x: View, y: View) -> list[Step]:
+def reduce(target: Target, form: forms.Reduce, x: View, table: View | None, y: View) -> list[Step]:
     if not x.nbytes:
         nothing = 1.0 if form.fold == "product" else 0.0 if form.divisor else math.nan
         element = y.coding.encode(nothing, y.dtype) if y.coding else nothing
@@ -290,11 +308,13 @@ def reduce(target: Target, form: forms.Reduce, x: View, y: View) -> list[Step]:
     kept: list[Loop] = []
     reduced: list[Loop] = []
     for axis, (n, stride) in enumerate(zip(x.shape, x.strides, strict=True)):
+        entry = table.itemsize if table and axis == form.channel_axis else 0
         if axis in form.axes:
-            reduced.append((n, stride, 0, 0))
+            reduced.append((n, stride, entry, 0))
         else:
-            kept.append((n, stride, y.strides[axis if form.keepdims else len(kept)], 0))
-    return [schedule_reduction(target, x, y, kept, reduced, form.fold, form.divisor, form.root)]
+            kept.append((n, stride, y.strides[axis if form.keepdims else len(kept)], entry))
+    fold, _, _, divisor, root, _ = form
+    return [schedule_reduction(target, x, y, kept, reduced, fold, divisor, root, table)]
 
 
 def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[Step]:

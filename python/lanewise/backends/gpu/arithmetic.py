@@ -124,6 +124,8 @@ def arithmetic_for(
     match form:
         case forms.Copy() if is_whole(y.dtype) and not (x.coding or y.coding):
             return _holding(x, y)
+        case forms.Reduce(fold) if table:
+            return in_reals(x, x if fold.startswith("arg") else y, table.dtype)
         case forms.Clip() | forms.Window(fold="max") | forms.Reduce(fold="min" | "max"):
             return _holding(x, y)
         case forms.Reduce(fold="arg_min" | "arg_max"):

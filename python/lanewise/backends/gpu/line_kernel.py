@@ -43,6 +43,7 @@ class Job(NamedTuple):
     y: View  # Results, or else indices.
     typical: Sequence[Lines]  # Of each stage.
     has_windows: bool = False
+    channels: View | None = None  # The zero point and scale of each.
 
     @property
     def normalizes(self) -> bool:
@@ -143,8 +144,10 @@ def _choose_group(builder: Builder, job: Job, shape: Shape, depth: int) -> int:
 
 
 def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
-    may_join = builder.gpu.vendor.has_device_fence and not shape.is_whole
+    may_join = builder.gpu.vendor.has_device_fence and not (shape.is_whole or job.channels)
     pinned: dict[str, Any] = {} if may_join else {"joins": False}
+    if not job.channels:
+        pinned |= {"channel_step": 1, "channels": 1}
     if shape.is_whole:
         pinned |= {"source": "ELEMENTS", "keeps_states": False, "keeps_factors": False, "pieces": 1}
     if shape.is_short:
@@ -163,6 +166,7 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         DEPTH=depth,
         IS_SHORT=shape.is_short,
         JOINS=may_join,
+        CHANNELS=job.channels is not None,
         WINDOWS=job.has_windows,
         MAY_RUN_IN_PLACE=job.normalizes,
         PARTS=job.chunk // 4,

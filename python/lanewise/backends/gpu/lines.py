@@ -58,7 +58,10 @@ class Folder:
         self._kernel = line_kernel(builder, job)
         is_large = job.x.nbytes >= MIN_FACTORED_BYTES
         self._scales = job.normalizes and not (is_large and self._is_tall(job.typical[0]))
-        unused = {"windows": 1, "window": (), "counted": (), "ceilings": (), "divisor": 1}
+        unused: dict[str, Any] = dict.fromkeys(
+            ("windows", "divisor", "channel_step", "channels"), 1
+        )
+        unused |= dict.fromkeys(("window", "counted", "ceilings"), ())
         self._arguments = {**unused, "takes_root": False, **arguments}
 
     def _is_tall(self, lines: Lines) -> bool:
@@ -112,7 +115,7 @@ class Folder:
         kept: View | None,
         table: View | None,
     ) -> None:
-        parts, arrivals = earlier, None
+        parts, arrivals = earlier, self._job.channels
         if teams.joins:
             parts, arrivals = self._states_of(stage.lines, teams), self._builder.counters()
         note = f"{self._job.name}: {self._job.fold} of {self._kernel.shape.name} lines".lower()

@@ -9,7 +9,7 @@ import numpy as np
 
 from lanewise.arguments import Shape
 from lanewise.backends.gpu import map
-from lanewise.backends.gpu.axes import size_of, typical_shape
+from lanewise.backends.gpu.axes import around, size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder
 from lanewise.backends.gpu.line_kernel import Job
 from lanewise.backends.gpu.lines import Folder, Stage
@@ -57,14 +57,21 @@ def _stages(x: View, axes: Shape, has_indices: bool = False) -> tuple[list[Stage
     return stages_for(x.shape), [stage.lines for stage in stages_for(typical)]
 
 
-def reduce(builder: Builder, form: forms.Reduce, x: View, y: View) -> None:
+def reduce(builder: Builder, form: forms.Reduce, x: View, table: View | None, y: View) -> None:
     if x.nbytes:
         stages, typical = _stages(x, form.axes, form.fold.startswith("arg"))
     else:
         typical = [Lines(size_of(y), 0, 1)]
         stages = [Stage(typical[0])]
-    job = Job("reduce", form.fold.upper(), builder.arithmetic(form, x, y), y, typical)
-    Folder(builder, job, divisor=form.divisor, takes_root=form.root).fold(stages)
+    arithmetic = builder.arithmetic(form, x, y, table)
+    job = Job("reduce", form.fold.upper(), arithmetic, y, typical, channels=table)
+    channels = {}
+    if (axis := form.channel_axis) is not None:
+        channels = {
+            "channel_step": around(x.shape, x.order(), [axis])[1],
+            "channels": x.shape[axis],
+        }
+    Folder(builder, job, divisor=form.divisor, takes_root=form.root, **channels).fold(stages)
 
 
 def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None:

@@ -307,9 +307,9 @@ def window(
     taps = math.prod([window.size for window in form.axes])
     takes_root = form.fold == "sum_squares"
     if all(window.covers(x.shape[window.axis]) for window in form.axes):
-        reduce(builder, forms.Reduce(form.fold, axes, True, taps, takes_root), x, y)
+        reduce(builder, forms.Reduce(form.fold, axes, True, taps, takes_root), x, None, y)
         if indices:
-            reduce(builder, forms.Reduce("arg_max", axes, True), x, indices)
+            reduce(builder, forms.Reduce("arg_max", axes, True), x, None, indices)
         return
 
     for each in form.axes:
