@@ -56,9 +56,14 @@
 #endif
 #endif
 
-// A Chunk, the most that is moved at once, is PARTS fours. Several fill no more than a quad.
-#define CHUNK_ELEMENTS (4 * PARTS)
-#if PARTS == 1
+// A Chunk, the most that is moved at once, has CHUNK_ELEMENTS in PARTS fours. Several fill no more
+// than a quad, and a chunk of two uses half of one.
+#define PARTS ((CHUNK_ELEMENTS + 3) / 4)
+#if CHUNK_ELEMENTS == 2
+#define Chunk Two
+#define load_chunk load_two
+#define four_at(chunk, part) padded(chunk)
+#elif PARTS == 1
 #define Chunk Four
 #define load_chunk load_four
 #define four_at(chunk, part) (chunk)

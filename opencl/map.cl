@@ -46,7 +46,7 @@ KERNEL(INPUT0(x) INPUT1(table) OUTPUT0(y)
   EACH_PART {
     if (spread == ONE_FOR_ALL) {
       EACH_ROW c[part][row] = make_lane4(ENTRY(0));
-    } else if (spread == SIDE_BY_SIDE) {
+    } else if (spread == SIDE_BY_SIDE && CHUNK_ELEMENTS > 2) {
       EACH_ROW c[part][row] = lanes_of(load_bits4(table, (row * columns + COLUMN(0)) >> 2));
     } else {
       EACH_ROW c[part][row] = make_lane4(ENTRY(0), ENTRY(1), ENTRY(2), ENTRY(3));

@@ -158,7 +158,9 @@ uint4 encode2(Result a, Result b, float4 codings) {
 
 // `parts` is an array of a Result4 for each of the PARTS.
 #define NARROW(parts, part) narrow(parts[part], codings)
-#if PARTS == 1
+#if CHUNK_ELEMENTS == 2
+#define store_chunk(buffer, i, parts) store_quad(buffer, i, encode2(parts[0].x, parts[0].y, codings))
+#elif PARTS == 1
 #define store_chunk(buffer, i, parts) store_four(buffer, i, parts[0])
 #elif Y_BYTES == 2
 #define store_chunk(buffer, i, parts) \

@@ -138,8 +138,7 @@ def test_a_float64_product_overflows_only_if_its_result_does(sweep):
 @pytest.mark.parametrize("size", [1e-200, 1e200, 1e300])
 def test_float64_squares_may_leave_the_range(sweep, size):
     for x in sweep(as_lines([3 * size, -3 * size, 4 * size, -4 * size] * 2)):
-        if size > 1:
-            assert_close(lw.std(x, 0), size * math.sqrt(12.5))
+        assert_close(lw.std(x, 0), size * math.sqrt(12.5))
         assert_close(lw.l2_normalize(x, 0, epsilon=0), x / size / 10)
 
 

@@ -212,6 +212,17 @@ def test_variance_survives_squares_that_overflow(shape):
         np.testing.assert_allclose(lw.std(x, 0), x.astype(np.float64).std(0), rtol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(6, 3), (300, 40), (70_001,)])
+def test_a_standard_deviation_survives_squares_that_underflow(rng, target, shape):
+    x = rng.standard_normal(shape)
+    np.testing.assert_allclose(lw.std(x * 1e-200, 0), x.std(0) * 1e-200, rtol=1e-13)
+    signs = np.sign(x[:1]).repeat(4096, 0)
+    signs[::2] *= -1
+    np.testing.assert_allclose(lw.std(signs * 1e-200, 0), 1e-200, rtol=1e-13)
+    if target != "opencl":
+        np.testing.assert_allclose(lw.std(floats(x * 1e-25), 0), x.std(0) * 1e-25, rtol=1e-5)
+
+
 @pytest.mark.parametrize("tiny", [2e-22, 2e-19, 1e-18])
 def test_squares_that_underflow_in_one_part_leave_the_variance_of_the_rest(tiny):
     x = np.float32([*[0, tiny, tiny, tiny] * 2**15, *[1, -1] * 2**16])

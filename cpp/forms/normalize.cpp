@@ -111,10 +111,8 @@ class NormalizeStep : public Step {
     for_each_chunk([&](Index, std::span<double> chunk) {
       for (const double value : chunk) largest = std::max(largest, std::abs(value));
     });
-    if (largest == 0) return;            // The zeros are already in place.
-    constexpr int kSafeExponent = 1000;  // Its power of two has an inverse.
-    const double gain =
-        std::ldexp(1, -std::clamp(std::ilogb(largest), -kSafeExponent, kSafeExponent));
+    if (largest == 0) return;  // The zeros are already in place.
+    const double gain = gain_for(largest);
     for_each_chunk([&](Index, std::span<double> chunk) {
       for (const double value : chunk) squares += (value * gain) * (value * gain);
     });

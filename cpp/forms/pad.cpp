@@ -17,6 +17,8 @@ struct Source {
 // Borders whose pixels are shorter than this many vectors are shuffled, a row at a time. Rows that
 // are as short go a plane at a time.
 constexpr Index kShortVectors = 2;
+// Around rows from a cache line to this long, it is quickest to fill the whole tile first.
+constexpr Index kShortRowBytes = 256;
 constexpr Index kReadyRow = 256;  // Copies of the constant that a step keeps.
 constexpr Index kEndless = std::numeric_limits<Index>::max();
 
@@ -42,9 +44,14 @@ class PadStep : public Step {
  public:
   PadStep(const Target& target, PadSchedule schedule) : s_(std::move(schedule)) {
     for (Index i = 0; i < kReadyRow; ++i) values_ += s_.value;
+    if (s_.border == Border::kConstant && !s_.axes.empty()) {
+      const Index row = s_.nest.loop(-1).extent, bytes = row * s_.y.size();
+      has_background_ =
+          s_.axes.back().extent < row && kCacheLine <= bytes && bytes <= kShortRowBytes;
+    }
     if (const Kernels* kernels = kernels_for(target, s_.y.size())) {
       copy_ = kernels->map(MapOp::kConvert, kernels->lane, kernels->lane);
-      plan_shuffle(*kernels);
+      if (!has_background_) plan_shuffle(*kernels);
     }
   }
 
@@ -52,8 +59,12 @@ class PadStep : public Step {
     s_.nest.share([&](Index begin, Index end) {
       std::array<StridedLoop, kMaxLoops> box;
       s_.nest.for_each(begin, end, [&](const Tile& tile) {
-        fill(tile, -s_.nest.rank(), s_.x.in(slots), s_.y.in(slots) + tile.offset(kY), false,
-             std::span(box).first(s_.axes.size()));
+        const auto fill_tile = [&](bool constant) {
+          fill(tile, -s_.nest.rank(), s_.x.in(slots), s_.y.in(slots) + tile.offset(kY), constant,
+               std::span(box).first(s_.axes.size()));
+        };
+        if (has_background_) fill_tile(true);
+        fill_tile(false);
       });
     });
   }
@@ -130,8 +141,10 @@ class PadStep : public Step {
                                        : source_at(s_.border, origin + begin, input.extent);
         const Index count = std::min(source.count, end - begin);
         box.end()[axis] = {count, source.step * input.x_stride, y_stride};
-        fill(tile, axis + 1, x + source.first * input.x_stride, y + begin * y_stride,
-             source.constant, box);
+        if (constant || !source.constant || !has_background_) {
+          fill(tile, axis + 1, x + source.first * input.x_stride, y + begin * y_stride,
+               source.constant, box);
+        }
         begin += count;
       }
     };
@@ -143,6 +156,7 @@ class PadStep : public Step {
 
   PadSchedule s_;
   MapKernel copy_ = nullptr;  // It prefetches.
+  bool has_background_ = false;
   std::optional<Shuffle> shuffle_;
   int shuffled_axes_ = 0;
   std::string values_;

@@ -38,6 +38,15 @@ bool recentre(const Partials& partials, Index count, Index length) {
   return any;
 }
 
+// Turns sums of squares that underflow may have harmed into NaN, which has them rescued.
+template <class T>
+void spoil_faint(const Partials& partials, Index count) {
+  for (T& squares : std::span(reinterpret_cast<T*>(partials.second()), count)) {
+    if (squares < kLeastSoundNorm<T> * kLeastSoundNorm<T>)
+      squares = std::numeric_limits<T>::quiet_NaN();
+  }
+}
+
 }  // namespace
 
 Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule)
@@ -135,14 +144,16 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
   if (samples) sums.length = std::max(kLeastSample, block.length / kSampledShare);
   companion_(sums);
   map_run(divide_, sums.results, sums.results, count, static_cast<double>(sums.length));
-  if (samples) {
-    kernel_(block);
-    if (!with_float(s_.lane,
-                    [&]<class T>(T) { return recentre<T>(partials, count, block.length); }))
-      return;
-  }
-  if (!std::exchange(block.reread, true)) block.ahead = distance_to_next(block);
-  kernel_(block);
+  if (samples) kernel_(block);
+  with_float(s_.lane, [&]<class T>(T) {
+    if (!samples || recentre<T>(partials, count, block.length)) {
+      if (!std::exchange(block.reread, true)) block.ahead = distance_to_next(block);
+      kernel_(block);
+    }
+    // The flag may be an old one, so only a second run can tell.
+    if (std::fetestexcept(FE_UNDERFLOW) && leaves_range(kernel_, block))
+      spoil_faint<T>(partials, count);
+  });
 }
 
 template <class T>
@@ -160,8 +171,6 @@ void Reduction::rescue_variances(Slots slots, const Tile& tile, Byte* results, d
   for (Index i = 0; i < count; ++i) any |= is_lost(i);
   if (!any) return;
 
-  // The squares of doubles need more room than a double has.
-  const double unit = s_.lane == DType::kFloat64 ? 0x1p600 : 1;
   const Scratch scratch(s_.reduced.loop(-1).tile * kSize<double>);
   for (Index i = 0; i < count; ++i) {
     if (!is_lost(i)) continue;
@@ -169,21 +178,35 @@ void Reduction::rescue_variances(Slots slots, const Tile& tile, Byte* results, d
       return tile.offset(walk) + i / tile.size(-1) * tile.stride(-2, walk) +
              i % tile.size(-1) * tile.stride(-1, walk);
     };
+    bool is_finite = true;  // Otherwise the data has a NaN or an infinity of its own.
+    const auto for_each_block = [&](auto body) {
+      s_.reduced.for_each([&](const Tile& block) {
+        if (!is_finite) return;
+        const std::span values(scratch.as<double>(), block.size(-1));
+        const Coefficients coefficients{
+            s_.table ? s_.table->in(slots) + offset(kExtra) + block.offset(kY) : nullptr,
+            s_.table_spacing,
+            block.stride(-1, kY) ? Coefficients::kPerColumn : Coefficients::kPerTile};
+        read_doubles(s_.x.in(slots) + offset(kX) + block.offset(kX), block.stride(-1, kX),
+                     block.size(-1), values.data(), coefficients);
+        body(values);
+      });
+    };
+    double largest = 0;
+    for_each_block([&](std::span<double> values) {
+      for (const double value : values) {
+        largest = std::max(largest, std::abs(value));
+        is_finite &= std::isfinite(value);
+      }
+    });
+    const double gain = gain_for(largest);
     VarianceTotal total;
-    s_.reduced.for_each([&](const Tile& block) {
-      if (std::isnan(total.squares)) return;  // The data has a NaN or an infinity of its own.
-      const std::span values(scratch.as<double>(), block.size(-1));
-      const Coefficients coefficients{
-          s_.table ? s_.table->in(slots) + offset(kExtra) + block.offset(kY) : nullptr,
-          s_.table_spacing,
-          block.stride(-1, kY) ? Coefficients::kPerColumn : Coefficients::kPerTile};
-      read_doubles(s_.x.in(slots) + offset(kX) + block.offset(kX), block.stride(-1, kX),
-                   block.size(-1), values.data(), coefficients);
-      for (double& value : values) value *= 1 / unit;
+    for_each_block([&](std::span<double> values) {
+      for (double& value : values) value *= gain;
       total.merge(VarianceTotal::exactly(values));
     });
-    const double variance = total.value() / divisor;
-    const auto result = static_cast<T>((root ? std::sqrt(variance) : variance * unit) * unit);
+    const double variance = is_finite ? total.value() / divisor : NAN;
+    const auto result = static_cast<T>((root ? std::sqrt(variance) : variance / gain) / gain);
     std::memcpy(results + i * kSize<T>, &result, sizeof result);
   }
 }

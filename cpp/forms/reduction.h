@@ -73,8 +73,9 @@ class Reduction {
   // arg-reduction's must be partials.first(), for its positions to reach partials.second().
   void fold_short(Slots slots, const Tile& tile, const Partials& partials, Byte* results) const;
 
-  // Redoes, in double precision, each variance of a tile that is not finite: squares overflow long
-  // before their data or a standard deviation does. `results` are those after `divisor` and `root`.
+  // Redoes, in double precision, each variance of a tile that is not finite: squares leave the
+  // range long before their data or a standard deviation does. `results` are those after `divisor`
+  // and `root`.
   template <class T>
   void rescue_variances(Slots slots, const Tile& tile, Byte* results, double divisor,
                         bool root) const;

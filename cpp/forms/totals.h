@@ -31,6 +31,12 @@ struct Partial {
   }
 };
 
+// A power of two that brings `largest` near one, so that squares stay in range. It has an inverse.
+inline double gain_for(double largest) {
+  constexpr int kSafeExponent = 1000;
+  return std::ldexp(1, -std::clamp(std::ilogb(largest), -kSafeExponent, kSafeExponent));
+}
+
 // Its values, and the logical indices that they have in the whole reduction.
 struct Block {
   Index length, first_index, index_step;
@@ -171,7 +177,13 @@ struct VarianceTotal {
     shift += gap * share;
     count += other.count;
   }
-  double value() const { return squares < 0 ? 0 : squares; }
+  // NaN if the means are so small that the squares of their gaps may have underflowed in merging.
+  double value() const {
+    constexpr double kFaintMean = 0x1p-400;
+    const double size = std::abs(pivot) + std::abs(shift);
+    if (0 < size && size < kFaintMean && squares < kFaintMean * kFaintMean) return NAN;
+    return squares < 0 ? 0 : squares;
+  }
 };
 
 }  // namespace lanewise

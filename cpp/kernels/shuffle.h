@@ -14,8 +14,7 @@ inline void shuffle_blocks(const ShuffleTile& tile) {
     for (Index i = 0; i < t.blocks.extent; ++i) {
       const Lane* x = as<Lane>(t.x + i * t.blocks.x_stride);
       Lane* y = as<Lane>(t.y + i * t.blocks.y_stride);
-      prefetch<1>(x, t.blocks.extent * t.blocks.x_stride);  // For the tile that follows.
-      prefetch<1>(y, t.blocks.extent * t.blocks.y_stride);
+      prefetch<1>(y, t.blocks.extent * t.blocks.y_stride);  // For the tile that follows.
       store(y, picker(load(x, loaded), load(x + t.picks.gap, loaded), fill), stored);
     }
   };

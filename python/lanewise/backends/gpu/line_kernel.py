@@ -169,7 +169,7 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         CHANNELS=job.channels is not None,
         WINDOWS=job.has_windows,
         MAY_RUN_IN_PLACE=job.normalizes,
-        PARTS=job.chunk // 4,
+        CHUNK_ELEMENTS=job.chunk,
         IS_MODEST=job.arithmetic.is_modest,
     )
     return LineKernel(program, shape, depth, may_join)

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from lanewise.backends.gpu.arithmetic import Arithmetic, in_reals, kind_of, only_moves
-from lanewise.backends.gpu.axes import around, size_of, typical_shape
+from lanewise.backends.gpu.axes import QUAD_BYTES, around, size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, move
 from lanewise.backends.views import View, ceil_div
@@ -16,8 +16,9 @@ from lanewise.graph.activation import IDENTITY
 # Chunks that an item takes, by the size of x's elements. One quad keeps a GPU's memory busy. More
 # overlap loads with the arithmetic, of which smaller elements have more, and share the finding of
 # coefficients.
-DEPTHS = {1: 4, 2: 2, 4: 1, 8: 1}
+DEPTHS = {1: 4, 2: 2, 4: 1, 8: 2}
 DEPTH_WITH_TABLE = 4
+QUANTIZING_DEPTH = 2  # Its code is long, and more copies would not fit the instruction cache.
 # An item's chunks are at least this far apart, so that its neighbours' loads join up with its own.
 MIN_PERIOD = 256
 SECTOR_BYTES = 32  # Memory is written in these.
@@ -35,6 +36,11 @@ class _Kernel(NamedTuple):
     depth: int
 
 
+def _chunk(arithmetic: Arithmetic) -> int:
+    """An item stores one quad at a time, or else each store of a group would leave gaps."""
+    return min(arithmetic.chunk(is_stored=True), QUAD_BYTES // arithmetic.y.itemsize)
+
+
 def _kernel(
     builder: Builder,
     arithmetic: Arithmetic,
@@ -45,8 +51,10 @@ def _kernel(
 ) -> _Kernel:
     """`repeats` says that the coefficients do, along the flat array."""
     depth = DEPTH_WITH_TABLE if rows else DEPTHS[arithmetic.x.itemsize]
+    if arithmetic.y.coding:
+        depth = QUANTIZING_DEPTH
     depth = scaled(depth, builder.tuning.depth) if repeats else 1
-    chunk = arithmetic.chunk(is_stored=True)
+    chunk = _chunk(arithmetic)
     builder.reach(size_of(arithmetic.x) // chunk * depth)
     program = builder.kernel(
         "map",
@@ -56,7 +64,7 @@ def _kernel(
         COEFFICIENTS=coefficients,
         TABLE_ROWS=rows,
         DEPTH=depth,
-        PARTS=chunk // 4,
+        CHUNK_ELEMENTS=chunk,
     )
     return _Kernel(program, arithmetic, function, coefficients, depth)
 
@@ -65,7 +73,7 @@ def _map(
     builder: Builder, chosen: _Kernel, note: str, table: View | None = None, axis: int = 0
 ) -> None:
     kernel, arithmetic, (_, a, b), coefficients, depth = chosen
-    x, y, chunk = arithmetic.x, arithmetic.y, arithmetic.chunk(is_stored=True)
+    x, y, chunk = arithmetic.x, arithmetic.y, _chunk(arithmetic)
     is_by_channel = coefficients in ("AFFINE", "CODINGS")
     inner = middle = 1
     if table:

@@ -97,7 +97,9 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
 
 def _plain_rows(access: str, x: View) -> int:
     """Narrow loads of small elements need more rows to have as many bytes in flight."""
-    return ROWS * (ceil_div(FLOAT32.itemsize, x.itemsize) if access in ("SINGLES", "PAIRS") else 1)
+    if access in ("SINGLES", "PAIRS"):
+        return ROWS * ceil_div(FLOAT32.itemsize, x.itemsize)
+    return ROWS * (2 if access == "CHANNELS" and x.itemsize == 1 else 1)
 
 
 def _filler(form: forms.Window, x: View) -> tuple[int, ...]:
@@ -213,7 +215,7 @@ def _one_pass(
             IS_FIXED=is_fixed,
             SHARES=shares,
             ROWS=rows,
-            PARTS=1,
+            CHUNK_ELEMENTS=4,
             IS_MODEST=arithmetic.is_modest,
         )
 
@@ -262,7 +264,9 @@ def _average(builder: Builder, form: forms.Window, x: View, totals: View, y: Vie
             divisor(axis.outputs, builder.is_long, axis.high),
             (axis.size, axis.step, axis.before, 0),
         ]
-    kernel = builder.kernel("average", Arithmetic(totals, y, totals.dtype, totals.dtype), PARTS=1)
+    kernel = builder.kernel(
+        "average", Arithmetic(totals, y, totals.dtype, totals.dtype), CHUNK_ELEMENTS=4
+    )
     fours = ceil_div(size_of(y), 4)
     builder.launch(
         kernel,
