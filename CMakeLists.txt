@@ -42,6 +42,9 @@ set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS _native DESTINATION lanewise)
 
+# Kernels throw nothing, and the tables would take room in the wheel.
+set(no_unwinding -fno-exceptions -fno-asynchronous-unwind-tables -fno-unwind-tables)
+
 # Compiles the kernels over cpp/simd/<name>.h, for each of LANES and with the compiler FLAGS.
 function(add_cpu_target name)
   cmake_parse_arguments(PARSE_ARGV 1 target "" "" "LANES;FLAGS")
@@ -55,7 +58,7 @@ function(add_cpu_target name)
     add_library(${name}_${lane} OBJECT ${lane_sources})
     set_target_properties(${name}_${lane} PROPERTIES UNITY_BUILD ON)
     # Integer lanes wrap, as NumPy's integers do.
-    target_compile_options(${name}_${lane} PRIVATE ${target_FLAGS} -fwrapv)
+    target_compile_options(${name}_${lane} PRIVATE ${target_FLAGS} ${no_unwinding} -fwrapv)
     target_compile_definitions(
       ${name}_${lane} PRIVATE LANEWISE_TARGET=${name}::${lane} LANEWISE_TARGET_HEADER="simd/${name}.h"
       LANEWISE_LANE=${type} LANEWISE_LANE_BITS=${bits} LANEWISE_LANE_IS_FLOAT=${is_float})
@@ -65,7 +68,7 @@ function(add_cpu_target name)
 
   add_library(${name} OBJECT cpp/targets/target.cpp)
   # A cast that saturates is vectorized only if its comparisons may raise flags out of turn.
-  target_compile_options(${name} PRIVATE ${target_FLAGS} -fno-trapping-math)
+  target_compile_options(${name} PRIVATE ${target_FLAGS} ${no_unwinding} -fno-trapping-math)
   target_compile_definitions(${name} PRIVATE LANEWISE_TARGET=${name} "LANEWISE_LANES=${listed}")
   target_link_libraries(_native PRIVATE ${name})
   string(TOUPPER ${name} upper_name)

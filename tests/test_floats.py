@@ -51,6 +51,13 @@ def test_a_reduction_may_give_any_float(rng, sweep):
 
 
 @pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("kind", ["float16", "bfloat16"])
+def test_a_wider_product_of_short_floats_does_not_drift(kind):
+    x = np.tile([1 + 1 / 128, 1 - 1 / 128], 200_000).astype(kind)
+    assert lw.prod(x, dtype="float32") == pytest.approx((1 - 2.0**-14) ** 200_000, rel=1e-5)
+
+
+@pytest.mark.usefixtures("target")
 def test_asking_for_float64_widens_the_arithmetic():
     assert lw.sum(floats([2**30, 1, -(2**30), 2**-10] * 99), dtype="float64") == 99 + 99 / 1024
     assert lw.sum_squares(floats([2.0**100] * 4), dtype="float64") == 2.0**202

@@ -54,6 +54,11 @@ def test_the_constant_may_be_any_float(rng, dtype):
         Call("pad", 2, value=value).check(normal(rng, (3, 4), dtype))
 
 
+def test_the_constant_may_not_be_a_time():
+    with pytest.raises(TypeError, match="value must be a real number"):
+        lw.pad(floats([1]), 1, value=np.timedelta64(5, "ns"))
+
+
 def test_a_constant_can_pad_an_empty_axis():
     assert lw.pad(np.zeros((0, 1), np.float32), 1, value=7).tolist() == [[7] * 3] * 2
 

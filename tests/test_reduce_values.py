@@ -1,6 +1,7 @@
 """Reductions on the values that break naive ones: drift, overflow, ties and NaN."""
 
 import itertools
+from itertools import product
 
 import numpy as np
 import pytest
@@ -88,6 +89,12 @@ def test_variance_stays_accurate_when_the_first_values_are_unlike_the_rest(rng, 
     x[: max(length // 16, 32), ::2] += 300
     Call("var", 0).check(x)
     Call("var", 1).check(x.T.copy())
+
+
+def test_a_constant_has_no_spread():
+    for length, value in product([41, 47, 49, 107, 701], [0.1, 1e20 / 7]):
+        assert lw.std(np.full(length, value, np.float32)) == 0
+        assert lw.std(np.full(length, value)) == 0
 
 
 def test_a_product_with_a_zero_is_zero_however_large_the_rest():

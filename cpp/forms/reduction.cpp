@@ -63,7 +63,8 @@ Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule
     if (fold == Fold::kDeviations) companion_ = kernels_.fold(Fold::kSum, s_.direction, stored_);
     if (fold == Fold::kProduct)
       companion_ = kernels_.fold(Fold::kScaledProduct, s_.direction, stored_);
-    if (fold == Fold::kDeviations || fold == Fold::kSumSquares)
+    const bool are_integers = !is_float(s_.x.type) && s_.reads.empty();  // Their variance fits.
+    if ((fold == Fold::kDeviations && !are_integers) || fold == Fold::kSumSquares)
       doubles_.emplace(target, s_.x.type, s_.reads, DType::kFloat64);
   }
   const bool along = s_.direction == Direction::kAlong;
@@ -159,8 +160,7 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
 template <class T>
 void Reduction::rescue_variances(Slots slots, const Tile& tile, Byte* results, double divisor,
                                  bool root) const {
-  const bool are_integers = !is_float(s_.x.type) && s_.reads.empty();  // Their squares fit.
-  if (fold_ != Fold::kDeviations || are_integers) return;
+  if (fold_ != Fold::kDeviations || !doubles_) return;
   const Index count = outputs_in(tile);
   const auto is_lost = [&](Index i) {
     T result;
@@ -223,9 +223,9 @@ void Reduction::fold_short(Slots slots, const Tile& tile, const Partials& partia
     T *first = reinterpret_cast<T*>(partials.first()), *second = first + partials.spacing();
     const Index count = outputs_in(tile);
     if (fold_ == Fold::kDeviations) {
-      const T share = 1 / static_cast<T>(block.length);
+      const T length = static_cast<T>(block.length), share = 1 / length;
       for (Index i = 0; i < count; ++i) {
-        const T about_mean = second[i] - first[i] * (first[i] * share);
+        const T about_mean = (second[i] * length - first[i] * first[i]) * share;
         first[i] = about_mean < 0 ? 0 : about_mean;
       }
     } else {

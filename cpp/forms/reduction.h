@@ -135,7 +135,7 @@ class Reduction {
   void gather(const Values& values, Byte* to) const;
   // A guess, for prefetching.
   Index distance_to_next(const FoldTile& block) const;
-  // One block of a product drifts by less than 1e-4, and no 16-bit float is near enough to one.
+  // One block of a product drifts by less than 1e-4, and a 16-bit result hides more than that.
   bool compensates() const {
     return fold_ == Fold::kProduct && !is_short() && stored_ == DType::kFloat32;
   }

@@ -48,8 +48,8 @@ std::optional<Shuffle> Shuffle::plan(const Kernels& kernels, Index inputs, Index
 Shuffle::Move Shuffle::pick(Index y, Index most, FunctionRef<Origin(Index)> origin_of) const {
   const Index lanes = kernels_.lanes, last_start = std::max<Index>(inputs_ - lanes, 0);
   std::vector<Index> sources;
-  Index low = last_start,
-        high = 0;  // The first vector starts at one, and the second ends at the other.
+  // The first vector starts at `low`, and the second ends at `high`.
+  Index low = last_start, high = 0;
   while (std::ssize(sources) < most) {
     sources.push_back(origin_of(y + std::ssize(sources)).input);
     if (sources.back() == kFill) continue;

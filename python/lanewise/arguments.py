@@ -33,11 +33,16 @@ def integer(name: str, value: Any, least: int | None = None) -> int:
     return result
 
 
+def unwrapped(value: Any) -> Any:
+    """Python's value for a NumPy scalar, except a time, which would become a count of its units."""
+    is_scalar = isinstance(value, np.ndarray | np.generic) and value.ndim == 0
+    return value.item() if is_scalar and value.dtype.kind not in "mM" else value
+
+
 def number(name: str, value: Any) -> float:
     """Any real number, NaN and the infinities included."""
-    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
-        value = value.item()
-    if not isinstance(value, _REALS):
+    value = unwrapped(value)
+    if not isinstance(value, _REALS) or isinstance(value, np.timedelta64):  # That is an np.integer.
         raise TypeError(f"{name} must be a real number, not {value!r}")
     try:
         return float(value)

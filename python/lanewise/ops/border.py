@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.arguments import choice, integer, is_sequence, number
+from lanewise.arguments import choice, integer, is_sequence, number, unwrapped
 from lanewise.dispatch import Operation, call
 from lanewise.dtypes import DType, is_whole, limits, native
 from lanewise.graph.forms import Pad
@@ -35,8 +35,7 @@ def _widths(width: Any, ndim: int) -> list[tuple[int, int]]:
 
 
 def _element(value: Any, dtype: DType, coding: Coding | None) -> bytes:
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-        value = value.item()
+    value = unwrapped(value)
     real = number("value", value)
     if coding:
         value = coding.encode(real, dtype)

@@ -127,7 +127,8 @@ def _build(
     axes, keepdims = some_axes(axis, x.ndim), flag("keepdims", keepdims)
     count = math.prod([x.shape[each] for each in axes])
     if count == 0 and fold in _EXTREMES:
-        raise ValueError(f"x of shape {x.shape} is empty along axis {axis}, so it has no extreme")
+        where = "" if axis is None else f" along axis {axis}"
+        raise ValueError(f"x of shape {x.shape} is empty{where}, so it has no extreme")
     result = _result_type(fold, x, dtype, average)
     divisor = builtins.max(count - non_negative("ddof", ddof), 0.0) if average else 1.0
     return _node(Reduce(fold, axes, keepdims, divisor, root), x, result)

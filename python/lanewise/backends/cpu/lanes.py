@@ -23,10 +23,12 @@ from lanewise.dtypes import (
     UINT16,
     DType,
     arithmetic_type,
+    is_float,
     is_whole,
     is_wide_integer,
     limits,
 )
+from lanewise.quantization import Coding
 
 OPS = {name.lower(): op for name, op in MapOp.__members__.items()}
 # An operation, its lanes and its parameters.
@@ -119,6 +121,10 @@ def of_reduction(
         return ordered(target, x.dtype)
     if fold.startswith("arg"):
         return ordered(target, x.dtype, INT16.itemsize)._replace(writes=())
+    if fold == "product" and is_float(x.dtype) and x.itemsize < FLOAT32.itemsize <= y.itemsize:
+        # Only the kernel that reads float32 makes up for rounding, which this result would show.
+        lane = arithmetic_type(y.dtype)
+        return Lanes(lane, [(OPS["dequantize"], lane, Coding())])
     size, wraps = x.itemsize, is_whole(y.dtype) and not y.coding
     # Only along the dense run do the squares of 16-bit integers go faster than in floats.
     has_squares = size == 1 or (size == 2 and along)

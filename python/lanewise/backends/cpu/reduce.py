@@ -313,8 +313,10 @@ def reduce(target: Target, form: forms.Reduce, x: View, table: View | None, y: V
             reduced.append((n, stride, entry, 0))
         else:
             kept.append((n, stride, y.strides[axis if form.keepdims else len(kept)], entry))
-    fold, _, _, divisor, root, _ = form
-    return [schedule_reduction(target, x, y, kept, reduced, fold, divisor, root, table)]
+    step = schedule_reduction(
+        target, x, y, kept, reduced, form.fold, form.divisor, form.root, table
+    )
+    return [step]
 
 
 def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[Step]:

@@ -57,7 +57,9 @@ class Arithmetic(NamedTuple):
     def is_modest(self) -> bool:
         """Whether x's range is so narrow that its squares and short products fit any float."""
         x = self.x
-        return x.dtype == FLOAT16 or (is_whole(x.dtype) and x.itemsize <= 2 and not x.coding)
+        if x.dtype == FLOAT16:  # A wider result would show the drift of a modest product.
+            return self.y.itemsize <= x.itemsize
+        return is_whole(x.dtype) and x.itemsize <= 2 and not x.coding
 
     @property
     def needs_int64(self) -> bool:
