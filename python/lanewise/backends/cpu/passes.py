@@ -135,9 +135,11 @@ class Passes:
         if not (separable or self._indices):  # No scratch limits the tile, so it is a task's input.
             task = y.nbytes // y.itemsize * task_work(planes.work) // planes.work * width.step
             room = min(max(room, task), MAX_TILE_BYTES // self._size)
-        # Splitting channels keeps a band's rows in the cache, but leaves one pass nothing to gain.
+        # Splitting channels keeps a band's rows in the cache. That gains nothing in one pass, or if
+        # no two rows meet.
+        has_band = separable and planes.axes[0].size * planes.axes[1].size > 1
         least = MIN_PIXEL_BYTES // self._size
-        channel_limit = max(least, room // (row_inputs if separable else 2 * width.span))
+        channel_limit = max(least, room // (row_inputs if has_band else 2 * width.span))
         channel_tile = tile_length(self._channels, channel_limit, least)
         # Neighbouring tiles' scratch rows overlap by a window, so each covers at least two.
         pixels = room // channel_tile

@@ -19,6 +19,7 @@ from lanewise.backends.cpu.gather import fill
 from lanewise.backends.cpu.lanes import Lanes, Stage
 from lanewise.backends.cpu.loops import (
     ALIGNMENT,
+    CACHE_LINE,
     EXTENT,
     SMALL_TASK_WORK,
     STREAMING_BYTES,
@@ -180,6 +181,9 @@ def _across(job: _Job, outputs: Loop, line: Loop, task_outputs: int) -> _Sizes:
         abreast = max(ALIGNMENT, vector // math.gcd(width, vector))
         if length * ALIGNMENT >= LONG_COLUMN * abreast:
             replicas = _native.CHAINS * abreast if width <= VERY_NARROW_COLUMNS else abreast
+        if job.fold == "deviations":  # Its totals are dear, so no more than fill every chain.
+            wide = _native.CHAINS * CACHE_LINE // job.lane.itemsize
+            replicas = min(replicas, wide // math.gcd(width, wide))
     block = _native.MAX_CHAIN * _native.STREAMS
     if rereads and (not scales or length > block):
         block = REREAD_BLOCK_ROWS
