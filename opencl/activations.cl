@@ -7,7 +7,8 @@
 #define TAIL_END 40.0  // Where normal_tail is zero.
 #define exp_minus_one expm1
 #define log_one_plus log1p
-#define normal_tail(t) (0.5 * erfc((t) * M_SQRT1_2))
+// erfc would keep the digits of a tail under 1e-16, but takes three times as long.
+#define normal_tail(t) (0.5 - 0.5 * erf((t) * M_SQRT1_2))
 
 #else
 

@@ -16,7 +16,7 @@ from lanewise.graph.activation import IDENTITY
 # Chunks that an item takes, by the size of x's elements. One quad keeps a GPU's memory busy. More
 # overlap loads with the arithmetic, of which smaller elements have more, and share the finding of
 # coefficients.
-DEPTHS = {1: 4, 2: 2, 4: 1, 8: 2}
+DEPTHS = {1: 4, 2: 2, 4: 1, 8: 1}
 DEPTH_WITH_TABLE = 4
 QUANTIZING_DEPTH = 2  # Its code is long, and more copies would not fit the instruction cache.
 # An item's chunks are at least this far apart, so that its neighbours' loads join up with its own.
