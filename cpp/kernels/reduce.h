@@ -239,7 +239,9 @@ class FoldTiles {
   // Folds a vector's worth of dense rows of N.
   template <int N>
   static LANEWISE_INLINE State interleaved(const T* rows, Vec pivot) {
-    if constexpr (kRun == N * kLanes) return Row{rows, pivot}.first(0, All{});  // A row to a lane.
+    if constexpr (std::is_same_v<F, Sum> && kRun == N * kLanes) {
+      return Row{rows, pivot}.first(0, All{});  // Each row lies in a lane.
+    }
     const Vecs<N> x = load_interleaved<N>(rows, All{});
     State s = F::first({x.at[0], pivot, IVec{}});
     LANEWISE_UNROLL

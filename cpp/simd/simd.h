@@ -23,7 +23,8 @@
 //
 // For integers, unless LANEWISE_IS_MINIMAL:
 //   fraction_of               a * b / 2^15 in 16-bit lanes, rounded
-//   add_twos, add_fours, add_squares_of_fours  a total, plus the integers that lie in each lane
+//   add_twos, add_fours       a total, plus the integers that lie in each lane
+//   add_squares_of_fours      a total, plus squares: four to each lane, though not always its own
 //   ByteTable                 looks bytes up in a table of 256
 //   load_register             the first bytes of a register
 //
