@@ -152,7 +152,7 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
       kernel_(block);
     }
     // The flag may be an old one, so only a second run can tell.
-    if (std::fetestexcept(FE_UNDERFLOW) && leaves_range(kernel_, block))
+    if (doubles_ && std::fetestexcept(FE_UNDERFLOW) && leaves_range(kernel_, block))
       spoil_faint<T>(partials, count);
   });
 }

@@ -109,7 +109,7 @@ inline constexpr Natives kTable[] = {
     {kSquares,      kInt32, {kUInt8, kInt8}},
     {kDeviations,   kInt32, {kUInt8, kInt8}},
     {kWindowSum,    kInt32, {kUInt8, kUInt16, kInt16}},
-    {kWindowArgMax, kInt32},
+    {kWindowArgMax, kInt32, {kUInt8, kInt8}},
     {kStripArgMax,  kInt32, {kUInt8, kInt8}},
     {kExtreme, kInt32}, {kArgExtreme, kInt32}, {kWindowMax, kInt32},
     {kClip,    kInt32}, {kOffset,     kInt32},
