@@ -230,6 +230,25 @@ def test_a_standard_deviation_survives_squares_that_underflow(rng, target, shape
         np.testing.assert_allclose(lw.std(floats(x * 1e-25), 0), x.std(0) * 1e-25, rtol=1e-5)
 
 
+@pytest.mark.cpu_only
+def test_a_faint_spread_is_kept_although_no_square_is_inexact():
+    assert lw.std(floats([2**-74, -(2**-74)] + [0] * 126)) == 2**-77
+    assert lw.std(np.array([2**-537, -(2**-537)] + [0] * 6)) == 2**-538
+    steps = np.repeat([0, 1, -1], 4096)
+    np.testing.assert_allclose(lw.std(steps * 1e-200), steps.std() * 1e-200, rtol=1e-13)
+
+
+@pytest.mark.cpu_only
+def test_an_earlier_underflow_changes_no_variance(rng):
+    for _ in range(30):
+        x, results = normal(rng, (2, 16)) * floats([[1e30], [1e-16]]), []
+        for factor in 1.0, 1e-200:
+            np.ones(3) + 1  # NumPy clears the CPU's flags.
+            factor *= factor
+            results.append(lw.std(x, 1).tobytes())
+        assert results[0] == results[1]
+
+
 @pytest.mark.parametrize("tiny", [2e-22, 2e-19, 1e-18])
 def test_squares_that_underflow_in_one_part_leave_the_variance_of_the_rest(tiny):
     x = np.float32([*[0, tiny, tiny, tiny] * 2**15, *[1, -1] * 2**16])

@@ -8,12 +8,11 @@
 namespace lanewise {
 namespace {
 
-// Whether any arithmetic of `kernel` overflowed or underflowed, as the CPU's sticky flags tell.
-bool leaves_range(FoldKernel kernel, const FoldTile& block) {
-  constexpr int kRange = FE_OVERFLOW | FE_UNDERFLOW;
-  if (std::fetestexcept(kRange)) std::feclearexcept(kRange);
+// Whether any arithmetic of `kernel` raises one of the CPU's sticky `flags`.
+bool raises(int flags, FoldKernel kernel, const FoldTile& block) {
+  if (std::fetestexcept(flags)) std::feclearexcept(flags);
   kernel(block);
-  return std::fetestexcept(kRange) != 0;
+  return std::fetestexcept(flags) != 0;
 }
 
 // The pivot of a long block is the mean of its first values, which saves reading it twice. With
@@ -42,8 +41,7 @@ bool recentre(const Partials& partials, Index count, Index length) {
 template <class T>
 void spoil_faint(const Partials& partials, Index count) {
   for (T& squares : std::span(reinterpret_cast<T*>(partials.second()), count)) {
-    if (squares < kLeastSoundNorm<T> * kLeastSoundNorm<T>)
-      squares = std::numeric_limits<T>::quiet_NaN();
+    if (squares < kFaintSquares<T>) squares = std::numeric_limits<T>::quiet_NaN();
   }
 }
 
@@ -127,7 +125,7 @@ bool Reduction::fold(Values block, const Partials& partials) const {
   if (fold_ == Fold::kProduct) {
     // Lanes multiply in an order of their own, and one may leave the range of floats although the
     // whole product would not. That is rare, so the careful fold runs only then.
-    if (!leaves_range(kernel_, block)) return false;
+    if (!raises(FE_OVERFLOW | FE_UNDERFLOW, kernel_, block)) return false;
     block.results = partials.first();
     companion_(block);
     return true;
@@ -152,7 +150,7 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
       kernel_(block);
     }
     // The flag may be an old one, so only a second run can tell.
-    if (doubles_ && std::fetestexcept(FE_UNDERFLOW) && leaves_range(kernel_, block))
+    if (doubles_ && std::fetestexcept(FE_UNDERFLOW) && raises(FE_UNDERFLOW, kernel_, block))
       spoil_faint<T>(partials, count);
   });
 }
@@ -224,9 +222,9 @@ void Reduction::fold_short(Slots slots, const Tile& tile, const Partials& partia
     const Index count = outputs_in(tile);
     if (fold_ == Fold::kDeviations) {
       const T length = static_cast<T>(block.length), share = 1 / length;
+      const T faint = doubles_ ? kFaintSquares<T> : 0;
       for (Index i = 0; i < count; ++i) {
-        const T about_mean = (second[i] * length - first[i] * first[i]) * share;
-        first[i] = about_mean < 0 ? 0 : about_mean;
+        first[i] = sound_squares(second[i] * length - first[i] * first[i], faint) * share;
       }
     } else {
       for (Index i = 0; i < count; ++i) {

@@ -12,7 +12,7 @@
 #include <limits>
 #include <span>
 
-#include "common/types.h"
+#include "kernels/table.h"
 
 namespace lanewise {
 
@@ -35,6 +35,16 @@ struct Partial {
 inline double gain_for(double largest) {
   constexpr int kSafeExponent = 1000;
   return std::ldexp(1, -std::clamp(std::ilogb(largest), -kSafeExponent, kSafeExponent));
+}
+
+// Underflow may have harmed a sum of squares below this, or may harm its mean.
+template <class T>
+inline constexpr T kFaintSquares = kLeastSoundNorm<T> * kLeastSoundNorm<T>;
+
+// Zero if rounding has left them negative, and NaN, which has them rescued, if they are faint.
+template <class T>
+T sound_squares(T squares, T faint) {
+  return squares <= 0 ? 0 : squares < faint ? std::numeric_limits<T>::quiet_NaN() : squares;
 }
 
 // Its values, and the logical indices that they have in the whole reduction.
@@ -173,17 +183,13 @@ struct VarianceTotal {
     if (count == 0) return void(*this = other);
     const double share = other.count / (count + other.count);
     const double gap = (other.pivot - pivot) + (other.shift - shift);
-    squares += other.squares + gap * gap * count * share;
+    // A gap whose square underflows still leaves a trace, which has the total rescued.
+    const double trace = gap != 0 ? std::numeric_limits<double>::min() : 0;
+    squares += other.squares + std::max(gap * gap * count * share, trace);
     shift += gap * share;
     count += other.count;
   }
-  // NaN if the means are so small that the squares of their gaps may have underflowed in merging.
-  double value() const {
-    constexpr double kFaintMean = 0x1p-400;
-    const double size = std::abs(pivot) + std::abs(shift);
-    if (0 < size && size < kFaintMean && squares < kFaintMean * kFaintMean) return NAN;
-    return squares < 0 ? 0 : squares;
-  }
+  double value() const { return sound_squares(squares, kFaintSquares<double>); }
 };
 
 }  // namespace lanewise
