@@ -39,7 +39,10 @@ LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) {
 }
 #elif LANEWISE_LANE_IS_FLOAT
 #define LANEWISE_HAS_TO_DOUBLES 1
-LANEWISE_INLINE Vec to_doubles(Raw<std::int32_t> raw) { return X86(cvtepi32_pd)(raw); }
+LANEWISE_INLINE Vec to_doubles(Raw<std::int32_t> raw) {
+  asm("" : "+v"(raw));  // From memory, qemu 7.2 would read twice as much as the instruction does.
+  return X86(cvtepi32_pd)(raw);
+}
 #endif
 
 #define LANEWISE_WIDEN(T, name) \
