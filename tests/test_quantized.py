@@ -176,13 +176,12 @@ def test_random_reductions(rng, sweep, name):
 @pytest.mark.parametrize("name", [name for name in REDUCTIONS if name != "prod"])
 def test_folds_that_mix_the_scales_of_channels(rng, sweep, name):
     shapes = [(9001, 3), (3, 9001), (301, 260), (40, 7, 133), (5, 0, 3)]
-    cases = [(shape, axis) for shape in shapes for axis in range(len(shape))]
+    cases = [(shape, axis) for shape in shapes for axis in np.flatnonzero(shape).tolist()]
     for shape, axis in sweep(cases):
         t = quantized_sample(rng, shape, pick(rng, CODES), axis)
-        folded = {axis, int(rng.integers(len(shape)))}
-        if all(shape[each] for each in folded):
-            Typed(name, tuple(folded)).check_guarded(t)
-            Typed(name, tuple(folded)).check(rearranged(rng, t))
+        call = Typed(name, tuple({axis, pick(rng, np.flatnonzero(shape).tolist())}))
+        call.check_guarded(t)
+        call.check(rearranged(rng, t))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

@@ -1,7 +1,6 @@
 """Reductions on the values that break naive ones: drift, overflow, ties and NaN."""
 
 import itertools
-from itertools import product
 
 import numpy as np
 import pytest
@@ -92,7 +91,7 @@ def test_variance_stays_accurate_when_the_first_values_are_unlike_the_rest(rng, 
 
 
 def test_a_constant_has_no_spread():
-    for length, value in product([41, 47, 49, 107, 701], [0.1, 1e20 / 7]):
+    for length, value in itertools.product([41, 47, 49, 107, 701], [0.1, 1e20 / 7]):
         assert lw.std(np.full(length, value, np.float32)) == 0
         assert lw.std(np.full(length, value)) == 0
 

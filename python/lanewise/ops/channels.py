@@ -23,9 +23,11 @@ def keeps_channels(x: Value, changed_axes: Collection[int]) -> TypeGuard[Placeho
     return has_channels(x) and x.axis not in changed_axes
 
 
-def _affine(x: Placeholder, axis: int | None, table: Array, dtype: DType) -> Node:
+def _affine(
+    x: Placeholder, axis: int | None, table: Array, dtype: DType, activation: Activation = IDENTITY
+) -> Node:
     assert axis is not None
-    return Node(Affine(axis, IDENTITY), (x, table), (x.shape, dtype))
+    return Node(Affine(axis, activation), (x, table), (x.shape, dtype))
 
 
 def _table(mean: Any, scale: Any, dtype: DType) -> Array:
@@ -44,9 +46,7 @@ def dequantizing(x: Placeholder, dtype: DType) -> Node:
 
 
 def activating(x: Placeholder, activation: Activation) -> Node:
-    assert x.axis is not None
-    inputs = x.codes, _dequantizing_table(x, FLOAT32)
-    return Node(Affine(x.axis, activation), inputs, (x.shape, FLOAT32))
+    return _affine(x.codes, x.axis, _dequantizing_table(x, FLOAT32), FLOAT32, activation)
 
 
 def reducing(form: Reduce, x: Placeholder, shape: Shape, dtype: DType) -> Node:

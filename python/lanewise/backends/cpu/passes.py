@@ -55,7 +55,6 @@ class Passes:
         lane, fold = chosen.dtype, FOLDS["arg_max" if indices else form.fold]
         self._size = lane.itemsize
         self._converts = bool(chosen.reads) or not target.slides(lane, fold, x.dtype, False)
-        self._picks_from_x = target.slides(lane, fold, x.dtype, True)
         self._channels = planes.channels[EXTENT]
         self._is_dense = planes.axes[2].x_stride == self._channels * x.itemsize
         self._picked = self._count_picked()
@@ -111,7 +110,8 @@ class Passes:
         if self._picked:
             is_narrow = columns < self._picked  # Only scratch rows can be read in whole vectors.
             is_large = taps > height.size + width.size + SCRATCH_TAPS
-            return is_narrow or is_large or not self._picks_from_x
+            lane, fold = self._lanes.dtype, FOLDS[self._form.fold]
+            return is_narrow or is_large or not self._target.slides(lane, fold, self._x.dtype, True)
         # Only taps that are summed or compared as they are can take a step.
         plain = (
             self._x.dtype == self._lanes.dtype
