@@ -100,7 +100,7 @@ def target(request, monkeypatch):
     if request.param == OPENCL:
         gpu = find_gpu("tests", request.getfixturevalue("opencl"))
 
-        def compile_graph(graph, strides, out_strides, _target):
+        def compile_graph(graph, strides, out_strides, _target, _workspace):
             compiled = Compiler(graph, gpu).compile(strides)
             executable = for_arrays(compiled, strides, out_strides, current_cpu_target())
             return SimpleNamespace(executable=executable)

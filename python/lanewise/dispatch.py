@@ -12,7 +12,7 @@ from lanewise.backends.cpu.compile import compile_graph
 from lanewise.backends.device import find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_tensors
 from lanewise.graph.node import Node, Placeholder, Value, quantization_in
-from lanewise.graph.trace import copy_of, graph_of
+from lanewise.graph.trace import Graph, copy_of, graph_of
 from lanewise.operands import device_of, run_mixed, strides_of_out
 
 # An entry takes a kilobyte or two, and holds no array but the scales of channels.
@@ -32,26 +32,36 @@ class Operation:
         """Adds the operator's node to the graph of `inputs`, and gives its placeholders."""
         try:
             node = self.build(*inputs, *parameters)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, IndexError, OverflowError) as error:
             raise named(self.name, error) from None
         node.claim(self.name)
         return node.result() if len(node.results) == 1 else (node.result(0), node.result(1))
 
 
+def placeholders_for(name: str, arrays: tuple[Any, ...]) -> tuple[Placeholder | None, ...]:
+    for array in arrays:
+        require_unmasked(f"{name}: an input", array)
+    return tuple([None if array is None else Placeholder.of(array) for array in arrays])
+
+
+def compile_for(
+    graph: Graph, arrays: tuple[Any, ...], out: Any, workspace: _native.Workspace | None = None
+) -> _native.Executable:
+    """For the device that the arrays are on, and for their strides."""
+    device = device_of(graph.name, arrays)
+    strides = [() if array is None else array.strides for array in arrays]
+    out_strides = strides_of_out(graph, out, device)
+    if device and (gpu := find_gpu(graph.name, device)):
+        return for_tensors(Compiler(graph, gpu).compile(strides, out_strides))
+    return compile_graph(graph, strides, out_strides, target.current(), workspace).executable
+
+
 def _compile(
     operation: Operation, out: Any, arrays: tuple[Any, ...], parameters: tuple[Any, ...]
 ) -> _native.Executable:
-    inputs: list[Placeholder | None] = []
-    for array in arrays:
-        require_unmasked(f"{operation.name}: an input", array)
-        inputs.append(None if array is None else Placeholder.of(array))
-    device = device_of(operation.name, arrays)
-    graph = graph_of(operation.name, inputs, operation.record(tuple(inputs), parameters))
-    strides = [() if array is None else array.strides for array in arrays]
-    out_strides = strides_of_out(graph, out, device)
-    if device and (gpu := find_gpu(operation.name, device)):
-        return for_tensors(Compiler(graph, gpu).compile(strides, out_strides))
-    return compile_graph(graph, strides, out_strides, target.current()).executable
+    inputs = placeholders_for(operation.name, arrays)
+    graph = graph_of(operation.name, inputs, operation.record(inputs, parameters))
+    return compile_for(graph, arrays, out)
 
 
 def _divert(

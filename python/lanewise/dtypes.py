@@ -66,6 +66,16 @@ def limits(dtype: DType) -> tuple[int, int]:
     return (0, 1) if dtype == BOOL else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
+def promoted(a: DType, b: DType) -> DType:
+    """NumPy's type for the two together. bfloat16 ranks with float16; both give float32."""
+    if not (is_bfloat16(a) or is_bfloat16(b)):
+        return np.promote_types(a, b)
+    short, other = (a, b) if is_bfloat16(a) else (b, a)
+    if is_bfloat16(other) or other.itemsize == 1:
+        return short
+    return np.promote_types(FLOAT32, other)
+
+
 def total_type(dtype: DType) -> DType:
     """NumPy's, for a sum or a product."""
     return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, native(dtype))

@@ -6,11 +6,12 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from lanewise import _native
 from lanewise.arguments import Array, Shape, to_array
 from lanewise.backends.device import Device, find_gpu
-from lanewise.backends.views import CPU, Layout, dense_copy
+from lanewise.backends.views import CPU, Layout, View, dense_copy, dense_strides
 from lanewise.dtypes import DType, native, require_supported
 from lanewise.graph.methods import Methods
 from lanewise.quantization import Quantization
@@ -31,11 +32,11 @@ class Tensor(Methods):
         return self._layout.device
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> Shape:  # type: ignore[override]
         return self._layout.shape
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self) -> DType:  # type: ignore[override]
         return self._layout.dtype
 
     @property
@@ -62,6 +63,17 @@ class Tensor(Methods):
 
     def standing_for(self, quantization: Quantization | None) -> Tensor:
         return Tensor(self._data, self._layout._replace(quantization=quantization))
+
+    def seen_as(self, view: View, quantization: Quantization | None) -> Tensor | None:
+        """Another tensor on the same memory. On a GPU it must be all of that memory."""
+        data, (_, offset, _), strides = self._data, view.operand, view.strides
+        if isinstance(data, np.ndarray):
+            data = _restrided(data, view)
+        elif offset or view.nbytes != self.nbytes or not view.is_dense:
+            return None
+        else:
+            strides = dense_strides(view.shape, view.dtype, view.order())
+        return Tensor(data, Layout(self.device, view.shape, self.dtype, strides, quantization))
 
     def _require_plain(self) -> None:
         if self.quantization:
@@ -107,6 +119,13 @@ class Tensor(Methods):
 
 
 _native.register_tensor(Tensor, Quantization)
+
+
+def _restrided(array: Array, view: View) -> Array:
+    """`as_strided` takes no offset, so a first view steps to it. Nor does it know bfloat16."""
+    raw = array.view(f"V{array.itemsize}")
+    start = as_strided(raw, (2,), (view.operand[1],))[1:]
+    return as_strided(start, view.shape, view.strides).view(array.dtype)
 
 
 def on_cpu(array: Array) -> Tensor:

@@ -45,6 +45,7 @@ OPERATORS = [
     Operator("batch_norm", {"mean": _ONES, "var": _ONES}),
     Operator("activate", {"activation": "sigmoid"}, "with no clamp"),
     Operator("activate", {"activation": "relu"}, "with a clamp"),
+    *[Operator(name, {"axis": 2}) for name in ("softmax", "log_softmax", "layer_norm", "rms_norm")],
     Operator("astype", {"dtype": "float32"}, "to float32"),
     Operator("quantize", {"scale": 0.5, "zero_point": 3}),
     Operator("dequantize", {}),

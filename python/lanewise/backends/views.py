@@ -10,6 +10,7 @@ import numpy as np
 
 from lanewise.arguments import Array, Shape
 from lanewise.dtypes import DType
+from lanewise.graph import forms
 from lanewise.quantization import Coding, Quantization
 
 # A program's slot, a byte offset into it, and the type of the elements there.
@@ -60,6 +61,15 @@ class View:
         slot, start, dtype = self.operand
         return slot, start + offset, dtype
 
+    def broadcast(self, shape: Shape) -> View:
+        own = [stride * (n > 1) for n, stride in zip(self.shape, self.strides, strict=True)]
+        return View(self.operand, shape, (0,) * (len(shape) - len(own)) + tuple(own), self.coding)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it fills its bytes from the first on, in some order of its axes."""
+        return self.lies_like(dense_strides(self.shape, self.dtype, self.order()))
+
     def lies_like(self, strides: Shape) -> bool:
         """Whether these strides would put every element in the same place."""
         pairs = zip(self.shape, self.strides, strides, strict=True)
@@ -86,6 +96,33 @@ def dense_strides(shape: Shape, dtype: DType, order: Reversible[int]) -> Shape:
         strides[axis] = stride
         stride *= shape[axis] or 1
     return tuple(strides)
+
+
+def _reshaped(x: View, shape: Shape) -> View | None:
+    if not x.nbytes:
+        return View(x.operand, shape, dense_strides(shape, x.dtype, range(len(shape))))
+    old = [(n, stride) for n, stride in zip(x.shape, x.strides, strict=True) if n > 1]
+    # `left` is what the new axes have not yet taken of a run of old ones that continue one another.
+    strides, left, stride = [], 1, x.itemsize
+    for n in reversed(shape):
+        while left % n:
+            extent, step = old.pop()
+            if left > 1 and step != left * stride:
+                return None
+            left, stride = left * extent, stride if left > 1 else step
+        strides.append(stride)
+        left, stride = left // n, stride * n
+    return View(x.operand, shape, tuple(reversed(strides)))
+
+
+def viewed(form: forms.Slice | forms.Reshape, x: View, shape: Shape) -> View | None:
+    """The result of a form that moves nothing, unless the strides of x allow none."""
+    if isinstance(form, forms.Reshape):
+        return _reshaped(x, shape)
+    offset = sum([start * stride for start, stride in zip(form.starts, x.strides, strict=True)])
+    pairs = zip(form.axes, form.steps, strict=True)
+    strides = tuple([0 if axis is None else x.strides[axis] * step for axis, step in pairs])
+    return View(x.moved(offset if all(shape) else 0), shape, strides)
 
 
 def order_of(array: Array) -> list[int]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from lanewise.arguments import Shape
+from lanewise.dtypes import DType
 from lanewise.graph.activation import Activation
 
 Fold = Literal["sum", "sum_squares", "product", "min", "max", "arg_min", "arg_max", "deviations"]
@@ -33,6 +34,35 @@ class Quantize(NamedTuple):
 
 class Activate(NamedTuple):
     activation: Activation
+
+
+class Pointwise(NamedTuple):
+    """A function of inputs that broadcast as in NumPy, and are converted to `dtype` first.
+
+    Of any type: minimum, maximum, less, less_equal, equal, not_equal, and where, whose first input
+    stays a bool. Not of bools: add, subtract and multiply. Only of floats: divide, multiply_add,
+    exp, log, erf, sin, cos, floor, ceil and rint. No input has a coding, nor has the result.
+    """
+
+    function: str
+    dtype: DType
+
+
+class Slice(NamedTuple):
+    """A view. Each of its axes is one of the input's, taken at a step, or else a new one."""
+
+    starts: Shape  # Along each axis of the input.
+    axes: tuple[int | None, ...]
+    steps: Shape
+
+    @property
+    def transposes(self) -> bool:
+        kept = [axis for axis in self.axes if axis is not None]
+        return kept != sorted(kept)
+
+
+class Reshape(NamedTuple):
+    """The same elements in C order: a view, if the input's strides allow one."""
 
 
 class Statistics(NamedTuple):
@@ -65,12 +95,27 @@ class Normalize(NamedTuple):
     least_norm: float
 
 
+class Standardize(NamedTuple):
+    """d / sqrt(mean(d ** 2) + epsilon) along an axis, or 0 for 0 / 0. `d` is x, less its mean if
+    the form `centres`."""
+
+    axis: int
+    epsilon: float
+    centres: bool
+
+
+class Softmax(NamedTuple):
+    axis: int
+    takes_log: bool
+
+
 class Reduce(NamedTuple):
     """A fold, divided and then perhaps rooted. "deviations" sums squares about the mean.
 
     Integers are summed exactly, and so is a mean rounded that reads and writes at a scale of one.
     The second input is None, or else the table of an Affine that dequantizes the first along
-    `channel_axis`. The fold is then computed in that table's type.
+    `channel_axis`. The fold is then computed in that table's type. An arg-reduction with no table
+    may have the extremes themselves as a second result.
     """
 
     fold: Fold
@@ -130,12 +175,23 @@ Form = (
     | Clip
     | Quantize
     | Activate
+    | Pointwise
+    | Slice
+    | Reshape
     | Statistics
     | Affine
     | DivideByNorm
     | Normalize
+    | Standardize
+    | Softmax
     | Reduce
     | Window
     | Pad
     | Unpool
 )
+
+VIEWS = (Slice, Reshape)
+# Each element of the result depends only on the same element of the inputs, or of a table's column.
+ELEMENTWISE = (Copy, Clip, Quantize, Activate, Affine, Pointwise)
+# The result has the first input's shape, and each line along `axis` depends only on the same line.
+LINEWISE = (DivideByNorm, Normalize, Standardize, Softmax)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from lanewise.arguments import Array, Shape, integer, is_sequence, named
 from lanewise.dtypes import DType, parse, require_supported
-from lanewise.graph.forms import Form
 from lanewise.graph.methods import MaybeQuantized, Methods
 from lanewise.quantization import Coding, Quantization, quantization_of
 
@@ -115,6 +114,11 @@ class Placeholder(Methods):
         """The elements as they are stored."""
         return self if self._codes is None else self._codes
 
+    @property
+    def key(self) -> Hashable:
+        """The same for all placeholders of one value. `==` would compare their elements."""
+        return id(self.codes) if self.node is None else (self.node, self.index)
+
     def standing_for(self, quantization: Quantization | None) -> Placeholder:
         if quantization is None:
             return self.codes
@@ -125,7 +129,8 @@ class Placeholder(Methods):
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError(
             "a placeholder has no values: configure and validate call your function before there "
-            "is any data, so it may use only lanewise operators, .shape and .dtype on its inputs"
+            "is any data, so it may use only lanewise operators, Python's own, .shape and "
+            ".dtype on its inputs"
         )
 
     __bool__ = __array__ = __float__ = _refuse
@@ -142,6 +147,10 @@ _serial_numbers = itertools.count()
 
 def quantization_in(value: object) -> Quantization | None:
     return value.quantization if isinstance(value, MaybeQuantized) else None
+
+
+def node_of(value: Value | None) -> Node | None:
+    return value.node if isinstance(value, Placeholder) else None
 
 
 def codes_of(value: Value) -> Value:
@@ -165,6 +174,8 @@ class Node:
         "inputs",
         "may_fuse",
         "name",
+        "orders",
+        "overwrites",
         "quantization",
         "reads",
         "results",
@@ -174,13 +185,14 @@ class Node:
 
     def __init__(
         self,
-        form: Form,
+        form: Any,
         inputs: tuple[Value | None, ...],
         *results: tuple[Shape, DType],
         reads: Coding | None = None,
         writes: Coding | None = None,
     ) -> None:
-        """The codings are those of the first input and result. A quantized input has its own."""
+        """The form is one of forms.py, or a back end's own. The codings are those of the first
+        input and result. A quantized input has its own."""
         for shape, dtype in results:
             if math.prod(filter(None, shape)) * dtype.itemsize > MAX_RESULT_BYTES:
                 raise ValueError(f"a result of shape {shape} is too large to hold")
@@ -193,7 +205,19 @@ class Node:
         self.reads, self.writes = reads, writes
         self.quantization: Quantization | None = None
         self.may_fuse = True  # Unless later nodes need the very bits of its result.
+        # Unless these two are set, the form decides. For each result, its axes in memory:
+        self.orders: Sequence[Sequence[int]] | None = None
+        # The numbers of an input and of a result that may be the same array:
+        self.overwrites: Collection[tuple[int, int]] | None = None
         self.serial = next(_serial_numbers)  # Every node is younger than its inputs.
+
+    def like(
+        self, form: Any, inputs: Sequence[Value | None], *results: tuple[Shape, DType]
+    ) -> Node:
+        """The same work on other values."""
+        node = Node(form, tuple(inputs), *results, reads=self.reads, writes=self.writes)
+        node.name, node.may_fuse, node.orders = self.name, self.may_fuse, self.orders
+        return node
 
     def standing_for(self, quantization: Quantization | None) -> Node:
         """Says what the first result means to later operators. It changes no computation."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from lanewise.arguments import require_unmasked
 from lanewise.dtypes import native
-from lanewise.graph.forms import Copy
-from lanewise.graph.fuse import fuse_quantizing
-from lanewise.graph.node import Node, Placeholder, codes_of, quantization_in, require_real
+from lanewise.graph.forms import VIEWS, Copy
+from lanewise.graph.fuse import fuse_extremes, fuse_quantizing
+from lanewise.graph.node import Node, Placeholder, codes_of, node_of, quantization_in, require_real
+from lanewise.graph.transpose import order_results, transposed_early
 from lanewise.quantization import Quantization
 
 
@@ -20,7 +21,7 @@ class Graph(NamedTuple):
     name: str  # For messages.
     inputs: Sequence[Placeholder | None]
     nodes: list[Node]  # Each after those that it reads.
-    results: list[Placeholder]  # Each made by a node, and no two alike.
+    results: list[Placeholder]  # Each made by a node that is no view, and no two alike.
     quantizations: list[Quantization | None]  # Of the results.
     returns_tuple: bool
 
@@ -32,7 +33,10 @@ def graph_of(name: str, inputs: Sequence[Placeholder | None], returned: Any) -> 
     results: list[Placeholder] = []
     quantizations = []
     for value in returned if returns_tuple else (returned,):
-        if not isinstance(value, Placeholder) or value.node is None or value.codes in results:
+        if isinstance(value, Placeholder):
+            value = transposed_early(value)
+        node = node_of(value)
+        if not node or isinstance(node.form, VIEWS) or value.key in [each.key for each in results]:
             value = copy_of(name, value)
         results.append(value.codes)
         quantizations.append(value.quantization)
@@ -44,7 +48,7 @@ def graph_of(name: str, inputs: Sequence[Placeholder | None], returned: Any) -> 
     while pending:
         value = pending.pop()
         if value.node is None:
-            if value not in inputs:
+            if not any([value is each for each in inputs]):
                 raise ValueError(
                     f"{name}: a placeholder from another traced function was used; "
                     "pass its value in as an input"
@@ -52,12 +56,15 @@ def graph_of(name: str, inputs: Sequence[Placeholder | None], returned: Any) -> 
         elif value.node not in nodes:
             nodes.add(value.node)
             pending += [each for each in value.node.inputs if isinstance(each, Placeholder)]
-    fused = fuse_quantizing(sorted(nodes, key=attrgetter("serial")), results)
+    fused = sorted(nodes, key=attrgetter("serial"))
+    if len(fused) > 1:
+        fused = fuse_extremes(fuse_quantizing(fused, results), results)
+        order_results(fused, results)
     return Graph(name, inputs, fused, results, quantizations, returns_tuple)
 
 
 def copy_of(name: str, value: Any) -> Placeholder:
-    """Gives a node of its own to an input, a constant, or a value that is returned twice."""
+    """Gives a node of its own to an input, a constant, a view, or a value returned twice."""
     quantization = quantization_in(value)
     if not isinstance(value, Placeholder) and hasattr(value, "__array__"):
         require_unmasked(f"{name}: a result", value)
@@ -69,4 +76,6 @@ def copy_of(name: str, value: Any) -> Placeholder:
         )
     require_real(f"{name}: a result", value)
     node = Node(Copy(), (codes_of(value),), (value.shape, native(value.dtype)))
-    return node.claim("copy").standing_for(quantization).result()
+    source = node_of(value)
+    node.claim(source.name if source and isinstance(source.form, VIEWS) else "copy")
+    return node.standing_for(quantization).result()

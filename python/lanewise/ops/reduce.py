@@ -29,7 +29,9 @@ from lanewise.dtypes import (
 from lanewise.graph.activation import Activation
 from lanewise.graph.forms import Activate, Fold, Reduce
 from lanewise.graph.node import Node, Placeholder, Value, codes_of, quantization_in, require_real
+from lanewise.graph.views import with_rank
 from lanewise.ops import averages, channels
+from lanewise.ops.pointwise import converted, pointwise, values_of
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -134,6 +136,35 @@ def _build(
     return _node(Reduce(fold, axes, keepdims, divisor, root), x, result)
 
 
+def _masked(
+    x: Value, where: Value, axis: Axes, keepdims: bool, dtype: DTypeLike | None, *, average: bool
+) -> Node:
+    x = values_of("x", x)
+    require_real("where", where, may_be_quantized=False)
+    if not is_whole(where.dtype):
+        raise TypeError(f"where must hold bools or integers, not {where.dtype}; compare it with 0")
+    extents = zip(reversed(where.shape), reversed(x.shape), strict=False)
+    if where.ndim > x.ndim or any([n not in (1, extent) for n, extent in extents]):
+        raise ValueError(
+            f"where has shape {where.shape}, which does not broadcast to x's {x.shape}; "
+            "where[..., None] gives it a last axis"
+        )
+    mask = with_rank(converted(where, BOOL), x.ndim)
+    chosen = pointwise("where", (mask, x, 0), native(x.dtype)).result()
+    if not average:
+        return _build("sum", chosen, axis, keepdims, dtype)
+    axes, keepdims = some_axes(axis, x.ndim), flag("keepdims", keepdims)
+    result = _result_type("sum", x, dtype, average)
+    assert result is not None
+    # The mask is counted in its own shape, and the total is divided by how often that repeats.
+    repeats = math.prod([x.shape[each] for each in axes if mask.shape[each] == 1])
+    total = _node(Reduce("sum", axes, keepdims, repeats), chosen, arithmetic_type(x.dtype, result))
+    count = _node(Reduce("sum", axes, keepdims), mask, total.results[0][1])
+    return pointwise("divide", (total.result(), count.result()), total.results[0][1], result)
+
+
+_MASKED_SUM = Operation("sum", partial(_masked, average=False))
+_MASKED_MEAN = Operation("mean", partial(_masked, average=True))
 _SUM = Operation("sum", partial(_build, "sum"))
 _MEAN = Operation("mean", partial(_build, "sum", average=True))
 _PROD = Operation("prod", partial(_build, "product"))
@@ -152,9 +183,12 @@ def sum(
     *,
     keepdims: bool = False,
     dtype: DTypeLike | None = None,
+    where: Any = None,
     out: Any = None,
 ) -> Any:
-    """The sum, within 1e-5 of the sum of magnitudes at any length."""
+    """The sum, within 1e-5 of the sum of magnitudes at any length, of what `where` chooses."""
+    if where is not None:
+        return call(_MASKED_SUM, out, (x, where), (axis, keepdims, dtype))
     return call(_SUM, out, (x,), (axis, keepdims, dtype))
 
 
@@ -164,9 +198,12 @@ def mean(
     *,
     keepdims: bool = False,
     dtype: DTypeLike | None = None,
+    where: Any = None,
     out: Any = None,
 ) -> Any:
-    """The mean, or NaN over an empty axis."""
+    """The mean of what `where` chooses, or NaN if that is nothing."""
+    if where is not None:
+        return call(_MASKED_MEAN, out, (x, where), (axis, keepdims, dtype))
     return call(_MEAN, out, (x,), (axis, keepdims, dtype))
 
 

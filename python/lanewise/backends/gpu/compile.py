@@ -109,7 +109,9 @@ def for_arrays(
     graph, results = compiled.graph, compiled.placement.results
     first_result = WORKSPACE + 1 + len(graph.inputs)
     arena = Arena(first_result + len(results))
-    read = {each for node in graph.nodes for each in node.inputs if isinstance(each, Placeholder)}
+    read = {
+        each.key for node in graph.nodes for each in node.inputs if isinstance(each, Placeholder)
+    }
 
     def dense(view: View, like: Shape) -> View:
         if view.lies_like(like) and (view.dtype.isnative or not view.nbytes):
@@ -118,7 +120,7 @@ def for_arrays(
 
     before, sent = [], []
     for i, value in enumerate(graph.inputs):
-        if value is None or value not in read:
+        if value is None or value.key not in read:
             sent.append(((WORKSPACE, 0, results[0].dtype), 0))
             continue
         x = View((WORKSPACE + 1 + i, 0, value.dtype), value.shape, strides[i])

@@ -125,7 +125,7 @@ def schedule_node(builder: Builder, placed: Placed, tuning: Tuning) -> list[str]
     builder.begin_node(tuning)
     if results[0].nbytes:
         builder.reach(*[size_of(view) for view in (*inputs, *results) if view])
-        with gather.written(builder, results, result_order(node.form, inputs[0])) as places:
+        with gather.written(builder, results, result_order(node, inputs)) as places:
             _SCHEDULERS[type(node.form)](builder, node.form, *inputs, *places)
     builder.end_node()
     limit = builder.gpu.properties.max_allocation
