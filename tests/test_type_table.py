@@ -13,6 +13,7 @@ from lanewise.cli import main
 
 MANUAL = Path(__file__).parent.parent / "docs" / "types.md"
 LABELS = [operator.label.replace("`", "") for operator in type_table.OPERATORS]
+TESTED_APART = ("softmax", "log_softmax", "layer_norm", "rms_norm")
 STALE = "replace the table in docs/types.md with what `lanewise types` prints"
 
 
@@ -40,9 +41,11 @@ def test_the_command_prints_it_for_every_device(capsys):
 
 
 def test_it_has_every_operator():
-    others = {"configure", "validate", "quantized", "to_device", "devices", "synchronize"}
-    others |= {"cpu_target", "get_num_threads", "set_num_threads"}
-    operators = {name for name in lw.__all__ if name.islower()} - others
+    # The rest have NumPy's types.
+    modules = ("reduce", "pool", "border", "normalize", "standardize", "activate", "convert")
+    operators = {name for name in lw.__all__ if getattr(lw, name).__module__.endswith(modules)} - {
+        "quantized"
+    }
     assert {operator.name for operator in type_table.OPERATORS} == operators
 
 
@@ -86,6 +89,8 @@ def test_every_cell(rng, sweep, columns, row):
                 with pytest.raises(TypeError, match=operator.name):
                     call(x)
             else:
-                values, *indices = as_tuple(call.check(x))
+                values, *indices = as_tuple(
+                    call(x) if operator.name in TESTED_APART else call.check(x)
+                )
                 assert value_type in wordings_of(values, x), info
                 assert [each.dtype.name for each in indices] == index_type, info

@@ -6,9 +6,10 @@
 
 #include <tuple>
 
+#include "forms/group.h"
 #include "forms/map.h"
+#include "forms/normalize.h"
 #include "forms/pad.h"
-#include "forms/reduction.h"
 #include "forms/statistics.h"
 #include "forms/window.h"
 
@@ -52,17 +53,18 @@ struct type_caster<lanewise::DType> {
   }
 };
 
-// (extent, tile, x stride, y stride, extra stride)
+// An extent, the length of a tile, and strides. Those that are left out are zero.
 template <>
 struct type_caster<lanewise::Loop> {
   PYBIND11_TYPE_CASTER(lanewise::Loop, const_name("tuple"));
 
-  bool load(handle source, bool convert) {
-    using Fields = std::array<lanewise::Index, 5>;
-    make_caster<Fields> fields;
-    if (!fields.load(source, convert)) return false;
-    const Fields& f = fields;
-    value = {f[0], f[1], {f[2], f[3], f[4]}};
+  bool load(handle source, bool) {
+    std::array<lanewise::Index, 6> f{};
+    if (!isinstance<tuple>(source) || len(source) > f.size()) return false;
+    auto field = f.begin();
+    for (const handle item : reinterpret_borrow<tuple>(source))
+      *field++ = item.cast<lanewise::Index>();
+    value = {f[0], f[1], {f[2], f[3], f[4], f[5]}};
     return true;
   }
 };
@@ -98,6 +100,10 @@ LANEWISE_FROM_TUPLE(PadAxis, Index, Index, Index);
 LANEWISE_FROM_TUPLE(WindowAxis, Index, Index, Index, Index, Index, Index, Index, Index);
 LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lanewise::DType,
                     lanewise::Stages, lanewise::Stages, lanewise::Direction, lanewise::Nest,
-                    lanewise::Nest, Index, Index, std::optional<lanewise::Operand>, Index);
+                    lanewise::Nest, Index, Index, std::optional<lanewise::Operand>, Index,
+                    std::optional<lanewise::Operand>);
+LANEWISE_FROM_TUPLE(Norm, double, double, double, bool);
+LANEWISE_FROM_TUPLE(TileProgram, std::vector<lanewise::StepPtr>, std::vector<lanewise::Operand>);
+LANEWISE_FROM_TUPLE(GroupLoop, std::vector<Index>, std::vector<Index>);
 
 }  // namespace pybind11::detail

@@ -1,7 +1,7 @@
 #include "bindings/steps.h"
 
 #include "bindings/casters.h"
-#include "forms/normalize.h"
+#include "forms/pointwise.h"
 #include "forms/reduce.h"
 #include "forms/strip.h"
 #include "forms/unpool.h"
@@ -37,6 +37,29 @@ void bind_enums(py::module_& module) {
       .value("SQRT", MapOp::kSqrt)
       .value("SQUARE", MapOp::kSquare)
       .value("TANH", MapOp::kTanh);
+  py::enum_<Formula>(module, "Formula")
+      .value("ADD", Formula::kAdd)
+      .value("SUBTRACT", Formula::kSubtract)
+      .value("MULTIPLY", Formula::kMultiply)
+      .value("MINIMUM", Formula::kMinimum)
+      .value("MAXIMUM", Formula::kMaximum)
+      .value("LESS", Formula::kLess)
+      .value("LESS_EQUAL", Formula::kLessEqual)
+      .value("EQUAL", Formula::kEqual)
+      .value("NOT_EQUAL", Formula::kNotEqual)
+      .value("WHERE", Formula::kWhere)
+      .value("DIVIDE", Formula::kDivide)
+      .value("MULTIPLY_ADD", Formula::kMultiplyAdd)
+      .value("EXP_BELOW", Formula::kExpBelow)
+      .value("RECIPROCAL", Formula::kReciprocal)
+      .value("EXP", Formula::kExp)
+      .value("LOG", Formula::kLog)
+      .value("ERF", Formula::kErf)
+      .value("SIN", Formula::kSin)
+      .value("COS", Formula::kCos)
+      .value("FLOOR", Formula::kFloor)
+      .value("CEIL", Formula::kCeil)
+      .value("RINT", Formula::kRint);
   py::enum_<Fold>(module, "Fold")
       .value("SUM", Fold::kSum)
       .value("SUM_SQUARES", Fold::kSumSquares)
@@ -96,6 +119,12 @@ void bind_steps(py::module_& module) {
             return make_map(target, {x, y, std::move(nest), std::move(stages), streaming,
                                      coefficients, spacing, least_norm});
           })
+      .def("pointwise",
+           [](const Target& target, Formula formula, DType lane, std::vector<Operand> x, Operand y,
+              Nest nest, Stages reads, Stages writes, bool streaming) {
+             return make_pointwise(target, {formula, lane, std::move(x), y, std::move(nest),
+                                            std::move(reads), std::move(writes), streaming});
+           })
       .def("reduce", &make_reduce)
       .def("normalize", &make_normalize)
       .def("statistics", &make_statistics)
@@ -127,6 +156,10 @@ void bind_steps(py::module_& module) {
                             std::move(plane), std::move(zero)});
       });
 
+  module.def("group", [](Nest nest, std::vector<GroupLoop> loops, std::vector<TileProgram> programs,
+                         Index scratch_bytes) {
+    return make_group({std::move(nest), std::move(loops), std::move(programs), scratch_bytes});
+  });
   module.def("cpu_targets", [] {
     py::dict targets;
     for (const Target* target : supported_targets()) {

@@ -46,13 +46,6 @@ Index rows_to_join(Index columns) {
   return round_up((kJoinedColumns - 1) / columns + 1, whole);
 }
 
-void repeat(const Byte* pattern, Index period, Byte* to, Index count) {
-  std::copy_n(pattern, period, to);
-  for (Index done = period; done < count; done *= 2) {
-    std::copy_n(to, std::min(done, count - done), to + done);
-  }
-}
-
 }  // namespace
 
 RepeatedCoefficients::RepeatedCoefficients() : memory_(3 * kRepeatedSpacing * kSize<double>) {}
@@ -66,15 +59,21 @@ Coefficients RepeatedCoefficients::of(const MapTile& tile, int count, Index size
   Byte* values =
       memory_.data() + reinterpret_cast<std::uintptr_t>(tile.y) / y_size % kAlignedColumns * size;
   for (int k = 0; k < count; ++k) {
-    repeat(source_ + k * tile.coefficients.spacing * size, columns_ * size,
-           values + k * kRepeatedSpacing * size, (width + kAlignedColumns) * size);
+    Byte* row = values + k * kRepeatedSpacing * size;
+    std::copy_n(source_ + k * tile.coefficients.spacing * size, columns_ * size, row);
+    repeat(row, columns_ * size, (width + kAlignedColumns) * size);
   }
   return repeated_ = {values, kRepeatedSpacing, Coefficients::kPerColumn};
 }
 
 MapChain::MapChain(const Target& target, DType x, std::span<const Stage> stages, DType y,
                    bool streaming)
-    : target_(target), x_size_(size_of(x)), y_size_(size_of(y)), streaming_(streaming) {
+    : target_(target),
+      x_size_(size_of(x)),
+      y_size_(size_of(y)),
+      gather_{nullptr, transposer_for(target, x_size_)},
+      scatter_{nullptr, transposer_for(target, y_size_)},
+      streaming_(streaming) {
   if (add_coded(stages, x, y)) return;
   convert(x, unswapped(x));
   for (const Stage& stage : stages) add(stage, x, &stage == &stages.back() ? y : stage.lane);
@@ -197,7 +196,7 @@ void MapChain::apply(const Link& link, MapTile tile, RepeatedCoefficients* kept)
 
 void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns,
                    Coefficients coefficients, RepeatedCoefficients* kept, Index next_x) const {
-  if (links_.empty()) return copy_box(x, y, {rows, columns}, x_size_);
+  if (links_.empty()) return copy_box(x, y, {rows, columns}, x_size_, gather_);
   if (!table_.empty()) coefficients.values = table_.data();
   const Index width = columns.extent;
   const bool tiny_rows = width <= kTinyRow && rows.extent > 1 && rows.x_stride != width * x_size_;
@@ -215,7 +214,7 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
   if (gathers) {
     copy_box(x, used,
              {{rows.extent, x_stride, width * x_size_}, {width, columns.x_stride, x_size_}},
-             x_size_);
+             x_size_, gather_);
     x = used;
     x_stride = width * x_size_;
   }
@@ -253,12 +252,12 @@ void MapChain::run(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns
   }
   if (scatters) {
     copy_box(x, y, {{rows.extent, x_stride, rows.y_stride}, {width, y_size_, columns.y_stride}},
-             y_size_);
+             y_size_, scatter_);
   }
 }
 
 void MapChain::run(const Byte* x, Byte* y, std::span<StridedLoop> loops) const {
-  if (links_.empty()) return copy_box(x, y, loops, x_size_);
+  if (links_.empty()) return copy_box(x, y, loops, x_size_, gather_);
   const auto box = collapse(loops);
   const auto inner = [&](std::size_t i) {
     return i <= box.size() ? box.end()[-i] : StridedLoop{1, 0, 0};

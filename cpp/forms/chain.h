@@ -84,6 +84,7 @@ class MapChain {
   std::vector<Link> links_;
   std::vector<Byte> table_;
   Index x_size_, y_size_, widest_between_ = 0;
+  Movers gather_, scatter_;
   bool streaming_;
 };
 

@@ -8,9 +8,10 @@ namespace {
 // Elements that the rescue of one line handles at a time.
 constexpr Index kRescueChunk = 256;
 
-Stages around_scale(const ReductionSchedule& s) {
+Stages around_scale(const ReductionSchedule& s, bool centres) {
   Stages stages = s.reads;
-  stages.push_back({MapOp::kScale, s.lane, {}});
+  stages.push_back(
+      {centres ? MapOp::kAffineClip : MapOp::kScale, s.lane, {{-INFINITY}, {INFINITY}, {}, {}}});
   stages.insert(stages.end(), s.writes.begin(), s.writes.end());
   return stages;
 }
@@ -19,62 +20,105 @@ Stages around_scale(const ReductionSchedule& s) {
 template <class T>
 class NormalizeStep : public Step {
  public:
-  NormalizeStep(const Target& target, ReductionSchedule schedule, double least_norm, bool streaming)
-      : reduction_(target, Fold::kSumSquares, std::move(schedule)),
+  NormalizeStep(const Target& target, ReductionSchedule schedule, Norm norm, bool streaming)
+      : reduction_(target, norm.centres ? Fold::kDeviations : Fold::kSumSquares,
+                   std::move(schedule)),
         s_(reduction_.schedule()),
-        scale_(target, s_.x.type, around_scale(s_), s_.y.type, streaming),
+        scale_(target, s_.x.type, around_scale(s_, norm.centres), s_.y.type, streaming),
         rescued_(target, DType::kFloat64, s_.writes, s_.y.type),
-        least_norm_(least_norm) {}
+        norm_(norm) {}
 
   void run(Slots slots) const override {
-    if (reduction_.is_short()) {
-      return s_.kept.share([&](Index begin, Index end) {
-        const Partials partials(reduction_.tile_capacity(), s_.lane);
-        s_.kept.for_each(begin, end, [&](const Tile& tile) {
-          reduction_.fold_short(slots, tile, partials, partials.first());
-          normalize(slots, tile, partials);
-        });
-        scale_.finish();
-      });
+    if (!reduction_.is_short()) {
+      return norm_.centres ? run_long<VarianceTotal>(slots) : run_long<SumTotal<double>>(slots);
     }
-    reduction_.for_each_total<SumTotal<double>>(
-        slots, true, [&](const Tile& tile, const auto* totals) {
-          const Partials partials(tile.size(-1), s_.lane);
-          for (Index i = 0; i < tile.size(-1); ++i) {
-            reinterpret_cast<T*>(partials.first())[i] = static_cast<T>(totals[i].value());
-          }
-          normalize(slots, tile, partials);
-          scale_.finish();
-        });
+    s_.kept.share([&](Index begin, Index end) {
+      const Partials partials(reduction_.tile_capacity(), s_.lane);
+      const Moments moments = moments_in(partials);
+      const T share = static_cast<T>(norm_.share);
+      s_.kept.for_each(begin, end, [&](const Tile& tile) {
+        reduction_.fold_states(slots, tile, partials);
+        for (Index i = 0, count = tile.size(-1); norm_.centres && i < count; ++i) {
+          const T sum = moments.shifts[i], squares = moments.squares[i] - sum * (sum * share);
+          moments.shifts[i] = sum * share;
+          moments.squares[i] = squares < 0 ? 0 : squares;
+        }
+        normalize(slots, tile, moments);
+      });
+      scale_.finish();
+    });
   }
 
  private:
-  // `partials.first()` holds the sums of squares of the tile's lines.
-  void normalize(Slots slots, const Tile& tile, const Partials& partials) const {
+  // Of a tile's lines. A mean is a pivot plus a shift, and then the squares are about that mean.
+  struct Moments {
+    T *squares, *shifts, *pivots;
+    Index spacing;
+  };
+
+  // As the fold's kernel lays them out.
+  Moments moments_in(const Partials& partials) const {
+    T *first = reinterpret_cast<T*>(partials.first()), *second = first + partials.spacing();
+    if (!norm_.centres) std::swap(first, second);
+    return {second, first, reinterpret_cast<T*>(partials.pivots()), partials.spacing()};
+  }
+
+  template <class Total>
+  void run_long(Slots slots) const {
+    reduction_.for_each_total<Total>(slots, true, [&](const Tile& tile, const Total* totals) {
+      const Partials partials(tile.size(-1), s_.lane);
+      const Moments moments = moments_in(partials);
+      for (Index i = 0; i < tile.size(-1); ++i) {
+        moments.squares[i] = static_cast<T>(totals[i].value());
+        if constexpr (std::is_same_v<Total, VarianceTotal>) {
+          moments.pivots[i] = static_cast<T>(totals[i].pivot + totals[i].shift);
+          moments.shifts[i] = static_cast<T>(totals[i].pivot - moments.pivots[i] + totals[i].shift);
+        }
+      }
+      normalize(slots, tile, moments);
+      scale_.finish();
+    });
+  }
+
+  void normalize(Slots slots, const Tile& tile, Moments moments) const {
     const Byte* x = s_.x.in(slots) + tile.offset(kX);
     Byte* y = s_.y.in(slots) + tile.offset(kY);
     const StridedLoop lines{tile.size(-1), tile.stride(-1, kX), tile.stride(-1, kY)};
-    const T* squares = reinterpret_cast<const T*>(partials.first());
-    Byte* factors = partials.second();
-    if (!reduction_.kernels().inverse_norms(partials.first(), factors, lines.extent, least_norm_)) {
-      return scale(x, y, lines, factors);
+    const auto [squares, shifts, pivots, spacing] = moments;
+    if (norm_.share != 1 || norm_.epsilon != 0 || norm_.centres) {
+      const auto share = static_cast<T>(norm_.share), epsilon = static_cast<T>(norm_.epsilon);
+      // NaN may only mean that squares left their range, so it has the line rescued.
+      for (Index i = 0; i < lines.extent; ++i)
+        squares[i] = std::min(std::numeric_limits<T>::infinity(), squares[i] * share + epsilon);
     }
-    // Lines that need rescue pass through unchanged, so that `x` survives even if it is `y`.
+    // The rows of an Affine, or else only the factors.
+    const Scratch table(norm_.centres ? 3 * spacing * kSize<T> : 0);
+    T* factors = norm_.centres ? table.as<T>() + spacing : shifts;
+    const bool has_unsound = reduction_.kernels().inverse_norms(
+        bytes_of(squares), bytes_of(factors), lines.extent, norm_.least);
     const auto unsound = [&](Index i) {
-      const T norm = std::max(std::sqrt(squares[i]), static_cast<T>(least_norm_));
+      const T norm = std::max(std::sqrt(squares[i]), static_cast<T>(norm_.least));
       return norm < kLeastSoundNorm<T> || std::isinf(norm);
     };
-    for (Index i = 0; i < lines.extent; ++i) {
-      if (unsound(i)) reinterpret_cast<T*>(factors)[i] = 1;
+    // Lines that need rescue pass through unchanged, so that `x` survives even if it is `y`.
+    for (Index i = 0; has_unsound && i < lines.extent; ++i) {
+      if (!unsound(i)) continue;
+      pivots[i] = shifts[i] = 0;
+      factors[i] = 1;
     }
-    scale(x, y, lines, factors);
+    if (norm_.centres) {
+      std::copy_n(pivots, lines.extent, table.as<T>());
+      for (Index i = 0; i < lines.extent; ++i) factors[spacing + i] = 0 - shifts[i] * factors[i];
+    }
+    scale(x, y, lines, norm_.centres ? table.data() : bytes_of(factors), spacing);
+    if (!has_unsound) return;
     scale_.finish();
     for (Index i = 0; i < lines.extent; ++i) {
       if (unsound(i)) rescue(x + i * lines.x_stride, y + i * lines.y_stride);
     }
   }
 
-  void scale(const Byte* x, Byte* y, StridedLoop lines, const Byte* factors) const {
+  void scale(const Byte* x, Byte* y, StridedLoop lines, const Byte* table, Index spacing) const {
     const Index next_x = s_.segments == 1 ? lines.extent * lines.x_stride : 0;
     const auto blocks = [&](Index begin, Index end) {
       s_.reduced.for_each(begin, end, [&](const Tile& block) {
@@ -82,9 +126,10 @@ class NormalizeStep : public Step {
         const Byte* from = x + block.offset(kX);
         Byte* to = y + block.offset(kY);
         if (s_.direction == Direction::kAlong) {
-          scale_.run(from, to, lines, along, {factors, 0, Coefficients::kPerRow}, nullptr, next_x);
+          scale_.run(from, to, lines, along, {table, spacing, Coefficients::kPerRow}, nullptr,
+                     next_x);
         } else {
-          scale_.run(from, to, along, lines, {factors, 0, Coefficients::kPerColumn}, nullptr,
+          scale_.run(from, to, along, lines, {table, spacing, Coefficients::kPerColumn}, nullptr,
                      next_x);
         }
       });
@@ -107,19 +152,30 @@ class NormalizeStep : public Step {
         body(start, std::span(values, count));
       }
     };
-    double largest = 0, squares = 0;
+    double largest = 0;
+    bool is_nan = false;
     for_each_chunk([&](Index, std::span<double> chunk) {
-      for (const double value : chunk) largest = std::max(largest, std::abs(value));
+      for (const double value : chunk) {
+        largest = std::max(largest, std::abs(value));
+        is_nan |= std::isnan(value);
+      }
     });
-    if (largest == 0) return;  // The zeros are already in place.
+    if (largest == 0 && !is_nan) return;  // The zeros are already in place.
     const double gain = gain_for(largest);
+    VarianceTotal total;  // About zero, unless the form centres.
     for_each_chunk([&](Index, std::span<double> chunk) {
-      for (const double value : chunk) squares += (value * gain) * (value * gain);
+      for (double& value : chunk) value *= gain;
+      if (norm_.centres) return total.merge(VarianceTotal::exactly(chunk));
+      for (const double value : chunk) total.squares += value * value;
     });
-    const double norm = std::sqrt(squares);
-    const bool is_floored = norm < least_norm_ * gain;
+    const double norm =
+        std::hypot(std::sqrt(total.squares * norm_.share), std::sqrt(norm_.epsilon) * gain);
+    const bool is_floored = norm < norm_.least * gain;
     for_each_chunk([&](Index start, std::span<double> chunk) {
-      for (double& value : chunk) value = is_floored ? value / least_norm_ : value * gain / norm;
+      for (double& value : chunk) {
+        const double centred = value * gain - total.pivot - total.shift;
+        value = is_floored ? value / norm_.least : norm == 0 ? 0 : centred / norm;
+      }
       rescued_.run(bytes_of(values), y + start * line.stride[kY], {1, 0, 0},
                    {std::ssize(chunk), kSize<double>, line.stride[kY]});
     });
@@ -128,15 +184,15 @@ class NormalizeStep : public Step {
   Reduction reduction_;
   const ReductionSchedule& s_;
   MapChain scale_, rescued_;
-  double least_norm_;
+  Norm norm_;
 };
 
 }  // namespace
 
-StepPtr make_normalize(const Target& target, ReductionSchedule schedule, double least_norm,
+StepPtr make_normalize(const Target& target, ReductionSchedule schedule, Norm norm,
                        bool streaming) {
   return with_float(schedule.lane, [&]<class T>(T) -> StepPtr {
-    return std::make_shared<NormalizeStep<T>>(target, std::move(schedule), least_norm, streaming);
+    return std::make_shared<NormalizeStep<T>>(target, std::move(schedule), norm, streaming);
   });
 }
 

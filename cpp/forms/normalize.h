@@ -5,8 +5,14 @@
 
 namespace lanewise {
 
-// y = x / max(norm, least_norm). The reduced nest has one loop, and a tile one batch.
-StepPtr make_normalize(const Target& target, ReductionSchedule schedule, double least_norm,
-                       bool streaming);
+// y = d / max(sqrt(sum(d^2) * share + epsilon), least), where d is x, less its mean if it
+// `centres`.
+struct Norm {
+  double least, share, epsilon;
+  bool centres;
+};
+
+// The reduced nest has one loop, and a tile one batch.
+StepPtr make_normalize(const Target& target, ReductionSchedule schedule, Norm norm, bool streaming);
 
 }  // namespace lanewise

@@ -131,7 +131,7 @@ class PadStep : public Step {
     if (shuffle_ && !constant && axis == -shuffled_axes_) {
       return shuffle_->run(x, y, box.first(box.size() - shuffled_axes_));
     }
-    if (axis == 0) return constant ? set(y, box) : copy_box(x, y, box, s_.y.size(), copy_);
+    if (axis == 0) return constant ? set(y, box) : copy_box(x, y, box, s_.y.size(), {copy_});
     const PadAxis& input = s_.axes.end()[axis];
     const Index y_stride = tile.stride(axis, kY), size = tile.size(axis);
     const Index origin = tile.start(axis) - input.before;

@@ -5,13 +5,18 @@
 namespace lanewise {
 namespace {
 
-Destination destination_of(const Operand& y, Slots slots, const Tile& tile) {
-  return {y.in(slots) + tile.offset(kY),
+Destination destination_of(const Operand& y, Slots slots, const Tile& tile, Walk walk = kY) {
+  return {y.in(slots) + tile.offset(walk),
           y.type,
           {{{1, 0},
             {1, 0},
-            {tile.size(-2), tile.stride(-2, kY)},
-            {tile.size(-1), tile.stride(-1, kY)}}}};
+            {tile.size(-2), tile.stride(-2, walk)},
+            {tile.size(-1), tile.stride(-1, walk)}}}};
+}
+
+// For the values of a fold. Those of an arg-reduction are its extremes.
+MapChain writer_for(const Target& target, DType from, const ReductionSchedule& s) {
+  return {target, from, s.writes, s.extremes.value_or(s.y).type};
 }
 
 // A reduction of one block per output, which vector kernels can finish.
@@ -21,8 +26,7 @@ class ShortReduceStep : public Step {
                   bool root)
       : reduction_(std::move(reduction)),
         kernels_(reduction_.kernels()),
-        writer_(target, gives_indices ? y().type : kernels_.lane, reduction_.schedule().writes,
-                y().type),
+        writer_(writer_for(target, kernels_.lane, reduction_.schedule())),
         divisor_(divisor),
         root_(root),
         index_(gives_indices ? required(kernels_.index(y().type)) : nullptr) {}
@@ -65,6 +69,8 @@ class ShortReduceStep : public Step {
     Byte* indices = to.dense() ? to.data : staged.data();
     index_({partials.second(), 0, indices, 0, 1, to.count(), 0, 0, 0});
     if (!to.dense()) write_tile(indices, to);
+    if (const auto& extremes = reduction_.schedule().extremes)
+      writer_.write(partials.first(), destination_of(*extremes, slots, tile, kOther));
   }
 
   Reduction reduction_;
@@ -78,13 +84,21 @@ class ShortReduceStep : public Step {
 template <class Total>
 class LongReduceStep : public Step {
   using Value = decltype(Total{}.value());
+  static constexpr bool kIsArg = requires { Total::best; };
 
  public:
   LongReduceStep(const Target& target, Reduction reduction, double divisor, bool root)
       : reduction_(std::move(reduction)),
-        writer_(target, kDType<Value>, reduction_.schedule().writes, reduction_.schedule().y.type),
+        writer_(target, kDType<Value>, kIsArg ? Stages{} : reduction_.schedule().writes,
+                reduction_.schedule().y.type),
         divisor_(divisor),
-        root_(root) {}
+        root_(root) {
+    if constexpr (kIsArg) {
+      using Extreme = decltype(Total{}.best.value());
+      if (reduction_.schedule().extremes)
+        extremes_.emplace(writer_for(target, kDType<Extreme>, reduction_.schedule()));
+    }
+  }
 
   void run(Slots slots) const override {
     const ReductionSchedule& s = reduction_.schedule();
@@ -105,10 +119,18 @@ class LongReduceStep : public Step {
       reduction_.rescue_variances<Value>(slots, tile, scratch.data(), divisor_, root_);
     }
     writer_.write(results, to);
+    if constexpr (kIsArg) {
+      if (!extremes_) return;
+      auto* values = scratch.as<decltype(totals->best.value())>();
+      for (Index i = 0; i < count; ++i) values[i] = totals[i].best.value();
+      extremes_->write(values,
+                       destination_of(*reduction_.schedule().extremes, slots, tile, kOther));
+    }
   }
 
   Reduction reduction_;
   MapChain writer_;
+  std::optional<MapChain> extremes_;
   double divisor_;
   bool root_;
 };

@@ -62,7 +62,8 @@ Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule
     if (fold == Fold::kProduct)
       companion_ = kernels_.fold(Fold::kScaledProduct, s_.direction, stored_);
     const bool are_integers = !is_float(s_.x.type) && s_.reads.empty();  // Their variance fits.
-    if ((fold == Fold::kDeviations && !are_integers) || fold == Fold::kSumSquares)
+    may_lose_squares_ = fold == Fold::kDeviations && !are_integers;
+    if (fold == Fold::kDeviations || fold == Fold::kSumSquares)
       doubles_.emplace(target, s_.x.type, s_.reads, DType::kFloat64);
   }
   const bool along = s_.direction == Direction::kAlong;
@@ -150,7 +151,8 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
       kernel_(block);
     }
     // The flag may be an old one, so only a second run can tell.
-    if (doubles_ && std::fetestexcept(FE_UNDERFLOW) && raises(FE_UNDERFLOW, kernel_, block))
+    if (may_lose_squares_ && std::fetestexcept(FE_UNDERFLOW) &&
+        raises(FE_UNDERFLOW, kernel_, block))
       spoil_faint<T>(partials, count);
   });
 }
@@ -158,7 +160,7 @@ void Reduction::fold_deviations(FoldTile block, const Partials& partials) const 
 template <class T>
 void Reduction::rescue_variances(Slots slots, const Tile& tile, Byte* results, double divisor,
                                  bool root) const {
-  if (fold_ != Fold::kDeviations || !doubles_) return;
+  if (!may_lose_squares_) return;
   const Index count = outputs_in(tile);
   const auto is_lost = [&](Index i) {
     T result;
@@ -222,7 +224,7 @@ void Reduction::fold_short(Slots slots, const Tile& tile, const Partials& partia
     const Index count = outputs_in(tile);
     if (fold_ == Fold::kDeviations) {
       const T length = static_cast<T>(block.length), share = 1 / length;
-      const T faint = doubles_ ? kFaintSquares<T> : 0;
+      const T faint = may_lose_squares_ ? kFaintSquares<T> : 0;
       for (Index i = 0; i < count; ++i) {
         first[i] = sound_squares(second[i] * length - first[i] * first[i], faint) * share;
       }

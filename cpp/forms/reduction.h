@@ -30,6 +30,8 @@ struct ReductionSchedule {
   // The coefficients of `reads`, if it has any. kExtra walks them in `kept`, and kY in `reduced`.
   std::optional<Operand> table;
   Index table_spacing;
+  // Where an arg-reduction also leaves its values, after `writes`. kOther walks them in `kept`.
+  std::optional<Operand> extremes;
 };
 
 // A variance over a block this long usually reads it only once.
@@ -72,6 +74,11 @@ class Reduction {
   // Folds a tile of a short reduction. Its values go to `results`, which may be unaligned. An
   // arg-reduction's must be partials.first(), for its positions to reach partials.second().
   void fold_short(Slots slots, const Tile& tile, const Partials& partials, Byte* results) const;
+
+  // The same, but it leaves the kernel's own states in `partials`.
+  void fold_states(Slots slots, const Tile& tile, const Partials& partials) const {
+    fold(values_of(slots, tile, s_.reduced.tile(0), partials), partials);
+  }
 
   // Redoes, in double precision, each variance of a tile that is not finite: squares leave the
   // range long before their data or a standard deviation does. `results` are those after `divisor`
@@ -208,6 +215,7 @@ class Reduction {
   DType stored_;
   MapChain reader_;  // To the type that the kernels read.
   std::optional<MapChain> doubles_;
+  bool may_lose_squares_ = false;  // Of deviations, to overflow or underflow.
   FoldKernel kernel_;
   FoldKernel companion_ = nullptr;  // Sums for kDeviations; kScaledProduct for kProduct.
   MapKernel divide_;

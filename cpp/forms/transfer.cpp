@@ -32,8 +32,28 @@ inline __attribute__((always_inline)) void copy_run(const Byte* x, Byte* y, Stri
   }
 }
 
+// Says whether `kernel` did the copy. It can if x is dense along `across`, and y along `down`.
+bool transposes(TransposeKernel kernel, const Byte* x, Byte* y, StridedLoop down,
+                StridedLoop across, Index size) {
+  if (across.extent == 1) across.x_stride = size;
+  const auto forwards = [&](StridedLoop& loop, Index stride) {
+    if (stride > 0) return;
+    x += (loop.extent - 1) * loop.x_stride;
+    y += (loop.extent - 1) * loop.y_stride;
+    loop = {loop.extent, -loop.x_stride, -loop.y_stride};
+  };
+  if (std::abs(across.x_stride) != size || std::abs(down.y_stride) != size) return false;
+  forwards(across, across.x_stride);
+  forwards(down, down.y_stride);
+  return kernel({x, down.x_stride, y, across.y_stride, down.extent, across.extent, kLookahead});
+}
+
 template <class T>
-void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns, MapKernel copy) {
+void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns, Movers movers) {
+  const auto [copy, transpose] = movers;
+  if (transpose && (transposes(transpose, x, y, columns, rows, kSize<T>) ||
+                    transposes(transpose, x, y, rows, columns, kSize<T>)))
+    return;
   if (columns.extent < kShortLoop && rows.extent > columns.extent) std::swap(rows, columns);
   const auto for_each_row = [&](auto copy_row) {
     for (Index i = 0; i < rows.extent; ++i) copy_row(x + i * rows.x_stride, y + i * rows.y_stride);
@@ -85,7 +105,7 @@ std::span<StridedLoop> collapse(std::span<StridedLoop> loops) {
 }
 
 void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index element_size,
-              MapKernel copy) {
+              Movers movers) {
   std::array<StridedLoop, kMaxLoops + 2> storage;
   storage[0] = storage[1] = {1, 0, 0};  // So that there is always a plane.
   const std::span all(storage.begin(), std::copy(loops.begin(), loops.end(), storage.begin() + 2));
@@ -98,9 +118,28 @@ void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index 
   }
   with_unsigned(element_size, [&]<class T>(T) {
     for_each_offset(box.first(box.size() - 2), x, y, [&](const Byte* from, Byte* to) {
-      copy_plane<T>(from, to, box.end()[-2], box.back(), copy);
+      copy_plane<T>(from, to, box.end()[-2], box.back(), movers);
     });
   });
+}
+
+void repeat(Byte* bytes, Index period, Index count) {
+  for (Index done = period; done < count; done *= 2) {
+    std::copy_n(bytes, std::min(done, count - done), bytes + done);
+  }
+}
+
+TransposeKernel transposer_for(const Target& target, Index element_size) {
+  using enum DType;
+  const DType type = element_size == 1   ? kUInt8
+                     : element_size == 2 ? kUInt16
+                     : element_size == 4 ? kInt32
+                                         : kInt64;
+  for (const DType lane : {type, kInt32}) {
+    const Kernels* kernels = target.kernels(lane);
+    if (const TransposeKernel kernel = kernels ? kernels->transpose(type) : nullptr) return kernel;
+  }
+  return nullptr;
 }
 
 Index Destination::count() const {

@@ -22,15 +22,25 @@ void for_each_offset(std::span<const StridedLoop> loops, const Byte* x, Byte* y,
   }
 }
 
-// Copies elements of any size, bit for bit. `loops` go from the outside in. Dense rows go
-// through the kernel `copy` if there is one, which prefetches.
+// Kernels that a copy uses where they fit: for dense rows, which it prefetches, and to transpose.
+struct Movers {
+  MapKernel copy = nullptr;
+  TransposeKernel transpose = nullptr;
+};
+
+TransposeKernel transposer_for(const Target& target, Index element_size);
+
+// Copies elements of any size, bit for bit. `loops` go from the outside in.
 void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index element_size,
-              MapKernel copy = nullptr);
+              Movers movers = {});
 
 inline void copy_box(const Byte* x, Byte* y, std::initializer_list<StridedLoop> loops,
-                     Index element_size) {
-  copy_box(x, y, std::span(loops.begin(), loops.size()), element_size);
+                     Index element_size, Movers movers = {}) {
+  copy_box(x, y, std::span(loops.begin(), loops.size()), element_size, movers);
 }
+
+// Fills `count` bytes with copies of their first `period`.
+void repeat(Byte* bytes, Index period, Index count);
 
 template <class T>
 Byte* bytes_of(T* p) {

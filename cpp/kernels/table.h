@@ -72,6 +72,62 @@ struct MapTile {
 
 using MapKernel = void (*)(const MapTile&);
 
+// Pointwise: y = f(a, b, c), over rows whose elements are dense. `y` may be any operand. A truth is
+// a byte, or beside 64-bit lanes an int64. Any but 0 is true, and a comparison gives 0 or 1.
+
+enum class Formula {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kMinimum,
+  kMaximum,
+  kLess,
+  kLessEqual,
+  kEqual,
+  kNotEqual,
+  kWhere,   // b if the truth a, and otherwise c.
+  kDivide,  // This and all that follow are for floats.
+  kMultiplyAdd,
+  kExpBelow,  // e^(a - b) for a <= b.
+  kReciprocal,
+  kExp,
+  kLog,
+  kErf,
+  kSin,
+  kCos,
+  kFloor,
+  kCeil,
+  kRint,
+};
+
+inline constexpr int kMaxOperands = 3;
+
+struct PointwiseTile {
+  struct {
+    const Byte* data;
+    Index stride, ahead;
+  } x[kMaxOperands];
+  Byte* y;
+  Index y_stride, y_ahead;
+  Index rows, columns;
+  bool streaming;
+};
+
+using PointwiseKernel = void (*)(const PointwiseTile&);
+
+// Transpose: the dense rows of `x` become the columns of `y`, whose own rows are dense.
+struct TransposeTile {
+  const Byte* x;
+  Index x_stride;
+  Byte* y;
+  Index y_stride;
+  Index rows, columns;
+  Index x_ahead;
+};
+
+// It declines, with false, a tile that would leave its vectors mostly empty.
+using TransposeKernel = bool (*)(const TransposeTile&);
+
 // Reduce: a fold turns many values into a state of one or two lanes.
 
 enum class Fold {
@@ -227,6 +283,9 @@ struct Kernels {
   // A map after a kDequantize and, if `y` is an integer type, before a kQuantize. Its tile has the
   // parameters of the map, and then of those two.
   MapKernel (*coded_map)(MapOp, DType x, DType y);
+  // Operand i has one value for each row if bit i of `scalars` is set.
+  PointwiseKernel (*pointwise)(Formula, unsigned scalars);
+  TransposeKernel (*transpose)(DType x);
   FoldKernel (*fold)(Fold, Direction, DType x);
   WindowKernel (*window)(const WindowVariant&);
   StripKernel (*strip)(Fold, DType x, Index taps, Index step, Index width);

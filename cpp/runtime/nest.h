@@ -11,9 +11,9 @@
 
 namespace lanewise {
 
-// A nest walks a step's input, its output, and a third thing that each form chooses.
-enum Walk { kX, kY, kExtra };
-using Strides = std::array<Index, 3>;
+// A nest walks a step's input, its output, and two more things that each form chooses.
+enum Walk { kX, kY, kExtra, kOther };
+using Strides = std::array<Index, 4>;
 
 struct Loop {
   Index extent, tile;
@@ -57,7 +57,7 @@ class Tile {
  private:
   void move(int i, Index by) {
     starts_[rank_ + i] += by;
-    for (const Walk walk : {kX, kY, kExtra}) offsets_[walk] += by * stride(i, walk);
+    for (const Walk walk : {kX, kY, kExtra, kOther}) offsets_[walk] += by * stride(i, walk);
   }
 
   const Loop* end_;

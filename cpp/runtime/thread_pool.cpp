@@ -139,7 +139,9 @@ class Pool {
   Pool() { seats_.push_back(std::make_unique<Seat>()); }
 
   bool try_run(Job& job, Index tasks) {
-    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    // Nested loops ask all the time, and a plain load leaves the cache line shared.
+    if (busy_.load(std::memory_order_relaxed) || busy_.exchange(true, std::memory_order_acquire))
+      return false;
     grow(job.threads);
     job.threads = std::min(job.threads, std::ssize(seats_));
     for (Index i = 0; i < job.threads; ++i) {

@@ -40,6 +40,12 @@ enum class Job {
   kDequantize,
   kQuantize,
   kCoded,
+  // Formulas for which a sign makes no difference, those that compare, and the variants of either
+  // that take one value for a row.
+  kArithmetic,
+  kOrder,
+  kScalars,
+  kTranspose,
 };
 
 struct Natives {
@@ -121,6 +127,18 @@ inline constexpr Natives kTable[] = {
     {kProduct,   kInt64}, {kExtreme,      kInt64}, {kArgExtreme, kInt64},
     {kWindowSum, kInt64}, {kWindowMax, kInt64}, {kWindowArgMax, kInt64},
     {kClip,      kInt64}, {kOffset,    kInt64},
+
+    {kArithmetic, kFloat32}, {kArithmetic, kFloat64}, {kArithmetic, kInt8},  {kArithmetic, kInt16},
+    {kArithmetic, kInt32},   {kArithmetic, kInt64},   {kScalars,    kFloat32},
+    {kOrder,      kFloat32}, {kOrder,      kFloat64}, {kOrder,      kUInt8}, {kOrder,      kInt16},
+    {kOrder,      kInt32},   {kOrder,      kInt64},
+
+    {kTranspose, kInt64},
+#ifdef LANEWISE_HAS_INTERLEAVED_ACCESS
+    {kTranspose, kInt32}, {kTranspose, kUInt16}, {kTranspose, kUInt8},
+#else  // x86 shuffles wide lanes far better than narrow ones.
+    {kTranspose, kInt32, {kUInt8, kUInt16}},
+#endif
 };
 // clang-format on
 
@@ -128,6 +146,7 @@ inline constexpr Natives kTable[] = {
 
 consteval bool is_native(Job job, DType type) {
 #ifdef LANEWISE_IS_MINIMAL
+  if (job == Job::kScalars) return false;
   const bool is_strip = Job::kStripSum <= job && job <= Job::kStripArgMax;
   if (is_strip ? type != DType::kFloat32 : type != kDType<Lane> && job != Job::kWiden) return false;
 #endif

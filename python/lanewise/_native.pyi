@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 _DType: TypeAlias = np.dtype[Any]
 _Operand: TypeAlias = tuple[int, int, _DType]
-_Nest: TypeAlias = tuple[Sequence[tuple[int, int, int, int, int]], int]
+_Nest: TypeAlias = tuple[Sequence[tuple[int, ...]], int]
 _WindowAxis: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 _Stages: TypeAlias = Sequence[tuple[MapOp, _DType, tuple[float, ...]]]
 _Reduction: TypeAlias = tuple[
@@ -24,6 +24,7 @@ _Reduction: TypeAlias = tuple[
     int,
     _Operand | None,
     int,
+    _Operand | None,
 ]
 
 CHAINS: int
@@ -36,6 +37,9 @@ TINY_ROW: int
 
 class MapOp:
     __members__: ClassVar[dict[str, MapOp]]
+
+class Formula:
+    __members__: ClassVar[dict[str, Formula]]
 
 class Fold:
     __members__: ClassVar[dict[str, Fold]]
@@ -69,7 +73,21 @@ class Target:
         /,
     ) -> Step: ...
     def reduce(self, fold: Fold, schedule: _Reduction, divisor: float, root: bool, /) -> Step: ...
-    def normalize(self, schedule: _Reduction, least_norm: float, streaming: bool, /) -> Step: ...
+    def pointwise(
+        self,
+        formula: Formula,
+        lane: _DType,
+        x: Sequence[_Operand],
+        y: _Operand,
+        nest: _Nest,
+        reads: _Stages,
+        writes: _Stages,
+        streaming: bool,
+        /,
+    ) -> Step: ...
+    def normalize(
+        self, schedule: _Reduction, norm: tuple[float, float, float, bool], streaming: bool, /
+    ) -> Step: ...
     def statistics(
         self,
         vectors: Sequence[tuple[_Operand, int] | None],
@@ -223,6 +241,13 @@ class CallCache:
     def clear(self) -> None: ...
     def __len__(self) -> int: ...
 
+def group(
+    nest: _Nest,
+    loops: Sequence[tuple[Sequence[int], Sequence[int]]],
+    programs: Sequence[tuple[Sequence[Step], Sequence[_Operand]]],
+    scratch_bytes: int,
+    /,
+) -> Step: ...
 def cpu_targets() -> dict[str, Target]: ...
 def find_opencl(library: str, /) -> tuple[list[Gpu], list[str], bool]: ...
 def is_forked() -> bool: ...

@@ -2,6 +2,7 @@
 
 #include "kernels/shuffle.h"
 #include "kernels/small.h"
+#include "kernels/transpose.h"
 
 namespace lanewise::LANEWISE_TARGET {
 namespace {
@@ -14,6 +15,11 @@ IndexKernel find_index(DType y) {
   return nullptr;
 }
 
+TransposeKernel find_transpose(DType x) {
+  return find_native<Job::kTranspose, TransposeKernel>(
+      x, []<class T>(T) { return TransposeTiles<T>::run; });
+}
+
 }  // namespace
 
 // Constant-initialized: no code for this instruction set may run before the CPU is known to have
@@ -23,6 +29,8 @@ constinit const Kernels kKernels = {
     .lanes = kLanes,
     .map = find_map,
     .coded_map = find_coded_map,
+    .pointwise = find_pointwise,
+    .transpose = find_transpose,
     .fold = find_fold,
     .window = find_window,
     .strip = find_strip,

@@ -53,7 +53,7 @@ def result_order(node: Node, inputs: Sequence[Any], index: int = 0) -> Sequence[
     return order
 
 
-def _may_overwrite(node: Node, position: int, index: int) -> bool:
+def may_overwrite(node: Node, position: int, index: int) -> bool:
     """Whether a node is done with each element of an input before it writes its counterpart."""
     if node.overwrites is not None:
         return (position, index) in node.overwrites
@@ -67,7 +67,7 @@ def may_share(placed: Placed, index: int, memory: View, aliases: Collection[int]
     node, inputs, _ = placed
     return node.results[index] == (memory.shape, memory.dtype) and all(
         [
-            _may_overwrite(node, i, index)
+            may_overwrite(node, i, index)
             and (inputs[i].operand, inputs[i].shape) == (memory.operand, memory.shape)
             and inputs[i].lies_like(memory.strides)
             for i in aliases

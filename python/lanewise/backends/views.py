@@ -35,13 +35,14 @@ def ceil_div(a: int, b: int) -> int:
 
 
 class View:
-    __slots__ = ("coding", "dtype", "itemsize", "nbytes", "operand", "shape", "strides")
+    __slots__ = ("coding", "dtype", "itemsize", "nbytes", "operand", "shape", "streams", "strides")
 
     def __init__(
         self, operand: Operand, shape: Shape, strides: Shape, coding: Coding | None = None
     ) -> None:
         self.operand = operand
         self.coding = coding  # Through which one node reads or writes it.
+        self.streams = False  # Whether it is a tile of an array that is too large for the cache.
         self.shape = shape
         self.strides = strides
         self.dtype = dtype = operand[2]
@@ -49,13 +50,16 @@ class View:
         self.nbytes: int = math.prod(shape) * dtype.itemsize
 
     def coded(self, coding: Coding | None) -> View:
-        return (
-            self if coding == self.coding else View(self.operand, self.shape, self.strides, coding)
-        )
+        return self if coding == self.coding else self._like(self.operand, coding)
 
     def retyped(self, dtype: DType) -> View:
         """The same bytes, as another type of the same size."""
-        return View((*self.operand[:2], dtype), self.shape, self.strides, self.coding)
+        return self._like((*self.operand[:2], dtype), self.coding)
+
+    def _like(self, operand: Operand, coding: Coding | None) -> View:
+        view = View(operand, self.shape, self.strides, coding)
+        view.streams = self.streams
+        return view
 
     def moved(self, offset: int) -> Operand:
         slot, start, dtype = self.operand

@@ -2,39 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise import _native
 from lanewise.arguments import Shape
-from lanewise.backends.cpu import gather, map, reduce, window
 from lanewise.backends.cpu.arena import WORKSPACE, Arena
+from lanewise.backends.cpu.cuts import fits
 from lanewise.backends.cpu.loops import Step, count_tiles
+from lanewise.backends.cpu.lower import lowered
+from lanewise.backends.cpu.schedule import bytes_moved, schedule_node
 from lanewise.backends.cpu.threads import get_num_threads
+from lanewise.backends.cpu.tiles import tiled
 from lanewise.backends.explain import count, explain
 from lanewise.backends.placement import Placed, Placement
 from lanewise.backends.views import ceil_div, host_layout
 from lanewise.graph import forms
 from lanewise.graph.trace import Graph
 
-# Each takes the target, the form, and a view of each input and then of each result.
-_SCHEDULERS: dict[type, Callable[..., list[Step]]] = {
-    forms.Copy: map.copy,
-    forms.Clip: map.clip,
-    forms.Quantize: map.quantize,
-    forms.Activate: map.activate,
-    forms.Statistics: map.statistics,
-    forms.Affine: map.affine,
-    forms.DivideByNorm: map.divide_by_norm,
-    forms.Normalize: reduce.normalize,
-    forms.Reduce: reduce.reduce,
-    forms.Window: window.window,
-    forms.Pad: gather.pad,
-    forms.Unpool: gather.unpool,
-}
 # Work that moves less than this is over in a few microseconds, sooner than another Python thread
 # could make use of the GIL.
 RELEASE_GIL_BYTES = 128 << 10
+
+
+def _fused(
+    graph: Graph, input_strides: Sequence[Shape], out_strides: Sequence[Shape] | None
+) -> Graph:
+    graph = lowered(graph)
+    if len(graph.nodes) == 1:
+        return graph
+    values = [*graph.results, *[x for node in graph.nodes for x in node.inputs if x is not None]]
+    if fits(max([math.prod(x.shape) * x.dtype.itemsize for x in values])):
+        return graph
+    unfused = Placement(graph, input_strides, WORKSPACE + 1)
+    for _ in unfused.walk(
+        out_strides, Arena(WORKSPACE + 1 + len(graph.inputs) + len(graph.results))
+    ):
+        pass
+    return tiled(graph, unfused.views)
 
 
 def _describe(step: Step) -> str:
@@ -64,19 +70,16 @@ def compile_graph(
     workspace: _native.Workspace | None = None,
 ) -> Compiled:
     """Schedules `graph` for inputs with these strides, and perhaps for an `out` with those."""
+    graph = _fused(graph, input_strides, out_strides)
     placement = Placement(graph, input_strides, WORKSPACE + 1)
     arena = Arena(WORKSPACE + 1 + len(graph.inputs) + len(graph.results))
     nodes: list[tuple[Placed, list[Step]]] = []
     moved, has_written, may_refuse_late = 0, False, False
     for placed in placement.walk(out_strides, arena):
-        node, sources, results = placed.with_codings()
-        may_refuse_late |= has_written and isinstance(node.form, forms.Unpool)
-        has_written |= any([view.operand[0] != WORKSPACE for view in results])
-        steps = []
-        if results[0].nbytes:
-            steps = _SCHEDULERS[type(node.form)](target, node.form, *sources, *results)
-            moved += sources[0].nbytes + results[0].nbytes
-        nodes.append((placed, steps))
+        may_refuse_late |= has_written and isinstance(placed.node.form, forms.Unpool)
+        has_written |= any([view.operand[0] != WORKSPACE for view in placed.results])
+        moved += bytes_moved(placed)
+        nodes.append((placed, schedule_node(target, placed)))
 
     may_get_out = out_strides is not None or workspace is not None
     specs = [

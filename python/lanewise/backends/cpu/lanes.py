@@ -13,6 +13,7 @@ from typing import NamedTuple
 from lanewise._native import MapOp, Target
 from lanewise.backends.views import View
 from lanewise.dtypes import (
+    BOOL,
     FLOAT32,
     FLOAT64,
     INT8,
@@ -94,6 +95,16 @@ def ordered(target: Target, dtype: DType, least_size: int = 1) -> Lanes:
     return Lanes(lane, flip, flip)
 
 
+def of_formula(target: Target, function: str, dtype: DType) -> Lanes:
+    if is_float(dtype):
+        return Lanes(dtype)
+    if function in ("minimum", "maximum", "less", "less_equal"):
+        chosen = ordered(target, dtype, 1 if dtype in (UINT8, BOOL) else INT16.itemsize)
+        return chosen._replace(writes=()) if function.startswith("less") else chosen
+    signed = (INT8, INT16, INT32, INT64)  # The low bits are the same, whatever the sign.
+    return Lanes(next(n for n in signed if n.itemsize >= dtype.itemsize and target.lanes(n)))
+
+
 def _after_integers(
     fold: str, x: View, y: View, count: int, divisor: float, root: bool
 ) -> list[Stage]:
@@ -120,7 +131,7 @@ def of_reduction(
     if fold in ("min", "max"):
         return ordered(target, x.dtype)
     if fold.startswith("arg"):
-        return ordered(target, x.dtype, INT16.itemsize)._replace(writes=())
+        return ordered(target, x.dtype, INT16.itemsize)
     if fold == "product" and is_float(x.dtype) and x.itemsize < FLOAT32.itemsize <= y.itemsize:
         # Only the kernel that reads float32 makes up for rounding, which this result would show.
         lane = arithmetic_type(y.dtype)

@@ -9,15 +9,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lanewise import _native
-from lanewise.backends.views import ceil_div
+from lanewise.backends.views import View, ceil_div
 
-# An extent, and byte strides through the input, the output and a third thing that the form chooses.
-Loop = tuple[int, int, int, int]
+# An extent, and byte strides through the input, the output and up to two more of the form's choice.
+Loop = tuple[int, ...]
 EXTENT, X, Y, EXTRA = 0, 1, 2, 3
 UNIT: Loop = (1, 0, 0, 0)
 
 # A loop with the length of its tiles after its extent.
-TiledLoop = tuple[int, int, int, int, int]
+TiledLoop = tuple[int, ...]
 # Tiled loops from the outside in, and how many tiles a thread takes at a time.
 Nest = tuple[list[TiledLoop], int]
 
@@ -51,15 +51,18 @@ def alignment(size: int) -> int:
     return max(ALIGNMENT, CACHE_LINE // size)
 
 
+def streams(x: View, y: View) -> bool:
+    return y.streams or x.nbytes + y.nbytes > STREAMING_BYTES
+
+
 def collapse(loops: Iterable[Loop]) -> list[Loop]:
     """Drops loops of extent 1, and joins each loop to an outer one that continues it."""
     joined: list[Loop] = []
     for loop in loops:
-        n, x, y, extra = loop
-        if n == 1:
+        if (n := loop[EXTENT]) == 1:
             continue
-        if joined and joined[-1][1:] == (n * x, n * y, n * extra):
-            loop = (joined.pop()[EXTENT] * n, x, y, extra)
+        if joined and joined[-1][1:] == tuple([n * stride for stride in loop[1:]]):
+            loop = (joined.pop()[EXTENT] * n, *loop[1:])
         joined.append(loop)
     return joined
 
@@ -94,10 +97,8 @@ def count_tiles(loops: Iterable[TiledLoop]) -> int:
 
 def tiled(outer: Iterable[Loop], *inner: tuple[Loop, int]) -> list[TiledLoop]:
     """Loops that go one step at a time, around loops that come with their tile lengths."""
-    loops = [(n, 1, x, y, extra) for n, x, y, extra in outer]
-    for (n, x, y, extra), tile in inner:
-        loops.append((n, tile, x, y, extra))
-    return loops
+    loops = [(loop[EXTENT], 1, *loop[1:]) for loop in outer]
+    return loops + [(loop[EXTENT], tile, *loop[1:]) for loop, tile in inner]
 
 
 def shared(loops: list[TiledLoop], work: int) -> Nest:

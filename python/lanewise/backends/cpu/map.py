@@ -13,15 +13,17 @@ from lanewise.backends.cpu.loops import (
     ALIGNMENT,
     EXTENT,
     EXTRA,
-    STREAMING_BYTES,
     UNIT,
+    Loop,
     Step,
+    TiledLoop,
     X,
     Y,
     alignment,
     collapse,
     pop,
     shared,
+    streams,
     task_work,
     tile_length,
     tiled,
@@ -34,10 +36,28 @@ from lanewise.graph.activation import Activation
 # Bytes in each buffer of a tile that passes through scratch: half of a 32 KB L1 cache.
 STAGED_BYTES = 16 << 10
 # A tile that changes the order of axes is this wide, so that it has whole cache lines both ways.
-TRANSPOSED_COLUMNS = 32
+TRANSPOSED_BYTES = 256
 # An activation with an exponential costs about as much as moving its element this many times.
 EXPONENTIAL_WORK = 3
 _EXPONENTIALS = frozenset(("elu", "gelu", "sigmoid", "silu", "softplus", "tanh"))
+
+
+def map_tiles(
+    loops: list[Loop], elements: int, walk: int, x_size: int, y_size: int, has_table: bool = False
+) -> list[TiledLoop]:
+    """Tiles of rows and columns. `loops` are in y's order, and `walk` is the main input's."""
+    columns, column_limit = pop(loops), elements
+    if loops and abs(columns[walk]) > x_size:
+        densest = min(loops, key=lambda loop: abs(loop[walk]) or math.inf)
+        if 0 < abs(densest[walk]) < abs(columns[walk]):
+            loops.remove(densest)
+            loops.append(densest)
+            column_limit = max(TRANSPOSED_BYTES // y_size, elements // densest[EXTENT])
+    # Coefficients may vary along only one of a tile's loops.
+    rows = UNIT if has_table and loops and loops[-1][EXTRA] and columns[EXTRA] else pop(loops)
+    width = tile_length(columns[EXTENT], column_limit, alignment(min(x_size, y_size)))
+    height = tile_length(rows[EXTENT], elements // width, ALIGNMENT)
+    return tiled(loops, (rows, height), (columns, width))
 
 
 def schedule_map(
@@ -53,37 +73,32 @@ def schedule_map(
 ) -> list[Step]:
     """`coefficient_strides` has a stride for each axis of x."""
     extra = coefficient_strides or (0,) * len(x.shape)
-    loops = collapse([(x.shape[i], x.strides[i], y.strides[i], extra[i]) for i in x.order()])
-    columns = pop(loops)
+    loops = collapse([(x.shape[i], x.strides[i], y.strides[i], extra[i]) for i in y.order()])
+    columns = loops[-1] if loops else UNIT
     dense = columns[X] == x.itemsize and columns[Y] == y.itemsize
     between = target.widest_between(x.dtype, stages, y.dtype)
     element_work = (x.itemsize + y.itemsize + between) * weight
     work = x.nbytes // x.itemsize * element_work
     elements = task_work(work) // element_work
     staged = STAGED_BYTES // max(between, x.itemsize, y.itemsize)
-    tiny_rows = (
-        columns[EXTENT] <= TINY_ROW and loops and loops[-1][X] != columns[EXTENT] * x.itemsize
-    )
-    if not dense or tiny_rows or between:
+    is_tiny = columns[EXTENT] <= TINY_ROW and len(loops) > 1
+    if not dense or between or (is_tiny and loops[-2][X] != columns[EXTENT] * x.itemsize):
         elements = staged
     elif least_norm is not None:  # Only the factors are staged: one for each row or column.
         elements = min(elements, staged * (1 if columns[EXTRA] else columns[EXTENT]))
-    column_limit = elements
-    if loops and not dense:
-        densest = min(loops, key=lambda loop: abs(loop[Y]))
-        if abs(densest[Y]) < abs(columns[Y]):
-            loops.remove(densest)
-            loops.append(densest)
-            column_limit = max(TRANSPOSED_COLUMNS, elements // densest[EXTENT])
-    # Coefficients may vary along only one of a tile's loops.
-    rows = UNIT if loops and loops[-1][EXTRA] and columns[EXTRA] else pop(loops)
-    width = tile_length(columns[EXTENT], column_limit, alignment(min(x.itemsize, y.itemsize)))
-    height = tile_length(rows[EXTENT], elements // width, ALIGNMENT)
-    nest = shared(tiled(loops, (rows, height), (columns, width)), work)
-    operand, spacing = (coefficients.operand, coefficients.shape[-1]) if coefficients else (None, 0)
-    streaming = x.nbytes + y.nbytes > STREAMING_BYTES
-    step = target.map(x.operand, y.operand, nest, stages, streaming, operand, spacing, least_norm)
+    nest = shared(map_tiles(loops, elements, X, x.itemsize, y.itemsize, True), work)
+    operand, spacing = (
+        (coefficients.operand, spacing_of(coefficients)) if coefficients else (None, 0)
+    )
+    step = target.map(
+        x.operand, y.operand, nest, stages, streams(x, y), operand, spacing, least_norm
+    )
     return [Step(step, "map: " + kernel, nest)]
+
+
+def spacing_of(table: View) -> int:
+    """The elements from one row of a table to the next."""
+    return table.strides[0] // table.itemsize
 
 
 def _weight(activation: Activation) -> int:

@@ -22,7 +22,6 @@ from lanewise.backends.cpu.loops import (
     CACHE_LINE,
     EXTENT,
     SMALL_TASK_WORK,
-    STREAMING_BYTES,
     UNIT,
     Loop,
     Nest,
@@ -33,10 +32,12 @@ from lanewise.backends.cpu.loops import (
     count_tiles,
     pop,
     shared,
+    streams,
     task_work,
     tile_length,
     tiled,
 )
+from lanewise.backends.cpu.map import spacing_of
 from lanewise.backends.views import Operand, View, ceil_div
 from lanewise.dtypes import BOOL, INT16, INT32, UINT8, DType, is_float
 from lanewise.graph import forms
@@ -87,6 +88,7 @@ class Walk(NamedTuple):
     replicas: int
     table: Operand | None
     table_spacing: int
+    extremes: Operand | None = None
 
     def step(self, native: _native.Step, kernel: str) -> Step:
         way = "along rows" if self.direction is Direction.ALONG else "across rows"
@@ -103,11 +105,11 @@ def _spread(loop: Loop) -> float:
 def _ordered(loops: list[Loop], may_reverse: bool) -> tuple[list[Loop], int, int]:
     """The loops in memory order and running forwards, and how far that moves x and y."""
     x_start = y_start = 0
-    for i, (n, x, y, extra) in enumerate(loops):
-        if x < 0 and may_reverse:
+    for i, (n, x, y, *others) in enumerate(loops):
+        if x < 0 and may_reverse and not any(others[1:]):
             x_start += (n - 1) * x
             y_start += (n - 1) * y
-            loops[i] = (n, -x, -y, extra)
+            loops[i] = (n, -x, -y, *others)
     if len(loops) > 1:
         loops.sort(key=_spread)
     return collapse(loops), x_start, y_start
@@ -268,7 +270,7 @@ def _walk(
         segments,
         replicas,
         table.operand if table else None,
-        table.shape[1] if table else 0,
+        spacing_of(table) if table else 0,
     )
 
 
@@ -282,8 +284,9 @@ def schedule_reduction(
     divisor: float = 1.0,
     root: bool = False,
     table: View | None = None,
+    extremes: View | None = None,
 ) -> Step:
-    """`reduced` is in logical order. Loops walk a `table` as forms/reduction.h says."""
+    """`reduced` is in logical order. forms/reduction.h says how loops walk the last two."""
     count = 1
     for i in reversed(range(len(reduced))):
         n, x_stride, entry, _ = reduced[i]
@@ -299,12 +302,21 @@ def schedule_reduction(
         return lanes.of_reduction(target, fold, x, y, count, divisor, root, along)
 
     walk = _walk(target, x, y, kept, reduced, fold, choose_lanes, table=table)
+    if fold.startswith("arg"):
+        walk = walk._replace(extremes=extremes.operand) if extremes else walk._replace(writes=())
     if not is_float(walk.lane):
         divisor, root = 1, False
     return walk.step(target.reduce(FOLDS[fold], walk, divisor, root), "reduce: " + fold)
 
 
-def reduce(target: Target, form: forms.Reduce, x: View, table: View | None, y: View) -> list[Step]:
+def reduce(
+    target: Target,
+    form: forms.Reduce,
+    x: View,
+    table: View | None,
+    y: View,
+    extremes: View | None = None,
+) -> list[Step]:
     if not x.nbytes:
         nothing = 1.0 if form.fold == "product" else 0.0 if form.divisor else math.nan
         element = y.coding.encode(nothing, y.dtype) if y.coding else nothing
@@ -316,21 +328,37 @@ def reduce(target: Target, form: forms.Reduce, x: View, table: View | None, y: V
         if axis in form.axes:
             reduced.append((n, stride, entry, 0))
         else:
-            kept.append((n, stride, y.strides[axis if form.keepdims else len(kept)], entry))
+            at = axis if form.keepdims else len(kept)
+            kept.append((n, stride, y.strides[at], entry, extremes.strides[at] if extremes else 0))
     step = schedule_reduction(
-        target, x, y, kept, reduced, form.fold, form.divisor, form.root, table
+        target, x, y, kept, reduced, form.fold, form.divisor, form.root, table, extremes
     )
     return [step]
 
 
+class _Norm(NamedTuple):
+    """A native Norm."""
+
+    least: float
+    share: float = 1.0
+    epsilon: float = 0.0
+    centres: bool = False
+
+
+def _scaled_lines(target: Target, x: View, y: View, axis: int, norm: _Norm) -> list[Step]:
+    kept: list[Loop] = [(n, a, b, 0) for n, a, b in zip(x.shape, x.strides, y.strides, strict=True)]
+    line, fold = kept.pop(axis), "deviations" if norm.centres else "sum_squares"
+    walk = _walk(target, x, y, kept, [line], fold, lambda _: lanes.of_floats(x, y), scales=True)
+    return [walk.step(target.normalize(walk, norm, streams(x, y)), "normalize:")]
+
+
 def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[Step]:
-    kept = [(n, a, b, 0) for n, a, b in zip(x.shape, x.strides, y.strides, strict=True)]
-    line = kept.pop(form.axis)
     least_norm = form.least_norm
     if x.coding and not x.coding.zero_point:  # The scale cancels, so kernels can read the codes.
         least_norm, x = least_norm / x.coding.scale, x.coded(None)
-    walk = _walk(
-        target, x, y, kept, [line], "sum_squares", lambda _: lanes.of_floats(x, y), scales=True
-    )
-    native = target.normalize(walk, least_norm, x.nbytes + y.nbytes > STREAMING_BYTES)
-    return [walk.step(native, "normalize:")]
+    return _scaled_lines(target, x, y, form.axis, _Norm(least_norm))
+
+
+def standardize(target: Target, form: forms.Standardize, x: View, y: View) -> list[Step]:
+    axis, epsilon, centres = form
+    return _scaled_lines(target, x, y, axis, _Norm(0, 1 / x.shape[axis], epsilon, centres))

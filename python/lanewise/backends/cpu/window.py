@@ -11,6 +11,7 @@ from lanewise.backends.cpu.lanes import Lanes
 from lanewise.backends.cpu.loops import (
     EXTENT,
     EXTRA,
+    Loop,
     Step,
     Y,
     shared,
@@ -40,15 +41,22 @@ MAX_STRIP_PLANE = 1 << 30
 LONG_WINDOW = 16
 
 
-def _as_reduction(target: Target, form: forms.Window, x: View, y: View, fold: forms.Fold) -> Step:
+def _as_reduction(
+    target: Target, form: forms.Window, x: View, y: View, indices: View | None
+) -> Step:
     """Windows that need no padding are the reduced loops of a strided view."""
     steps = list(x.strides)
     for window in form.axes:
         steps[window.axis] *= window.step
-    kept = [(n, a, b, 0) for n, a, b in zip(y.shape, steps, y.strides, strict=True)]
-    taps = [(w.size, w.dilation * x.strides[w.axis], 0, 0) for w in form.axes]
+    first, second = (indices, y) if indices else (y, None)
+    others = second.strides if second else [0] * len(steps)
+    kept: list[Loop] = [
+        (n, a, b, 0, c) for n, a, b, c in zip(y.shape, steps, first.strides, others, strict=True)
+    ]
+    taps: list[Loop] = [(w.size, w.dilation * x.strides[w.axis], 0, 0) for w in form.axes]
     divisor = 1 if form.fold == "max" else math.prod([window.size for window in form.axes])
-    return schedule_reduction(target, x, y, kept, taps, fold, divisor, fold == "sum_squares")
+    fold, root = "arg_max" if indices else form.fold, form.fold == "sum_squares"
+    return schedule_reduction(target, x, first, kept, taps, fold, divisor, root, None, second)
 
 
 def _in_strips(
@@ -106,8 +114,7 @@ def window(
     target: Target, form: forms.Window, x: View, y: View, indices: View | None = None
 ) -> list[Step]:
     if all([w.covers(x.shape[w.axis]) for w in form.axes]):
-        steps = [_as_reduction(target, form, x, y, form.fold)]
-        return [*steps, _as_reduction(target, form, x, indices, "arg_max")] if indices else steps
+        return [_as_reduction(target, form, x, y, indices)]
     if y.dtype == BOOL and not indices:  # Any byte but zero is true.
         x, y = x.retyped(UINT8), y.retyped(UINT8)
     taps = math.prod([w.size for w in form.axes])
@@ -120,5 +127,5 @@ def window(
     long = LONG_WINDOW if depth.size == height.size == 1 else _native.MAX_CHAIN
     sparse = not passes.flat and channels == 1 and width.size >= long
     if sparse and not indices and planes.unpadded():
-        return [_as_reduction(target, form, x, y, form.fold)]
+        return [_as_reduction(target, form, x, y, None)]
     return [passes.schedule()]

@@ -1,0 +1,114 @@
+// Transposes a tile in registers, bit for bit.
+#pragma once
+
+#include "kernels/table.h"
+#include "simd/interleave.h"
+
+namespace lanewise::LANEWISE_TARGET {
+
+template <class T>
+class TransposeTiles {
+ public:
+  static bool run(const TransposeTile& tile) {
+    const TransposeTile t = tile;
+    const auto unzip = [&](auto width) LANEWISE_INLINE_LAMBDA { to_planes<width.value>(t); };
+    const auto zip = [&](auto width) LANEWISE_INLINE_LAMBDA { to_pixels<width.value>(t); };
+    if (t.x_stride % kSize<T> == 0 && t.columns <= t.x_stride / kSize<T> && t.rows > kLanes &&
+        with_interleaved_width(t.x_stride / kSize<T>, unzip))
+      return true;
+    if (t.y_stride == t.rows * kSize<T> && t.columns >= kLanes &&
+        with_interleaved_width(t.rows, zip))
+      return true;
+    // Emptier squares are slower than moving elements one by one.
+    const Index filled = lesser(t.rows, kLanes) * lesser(t.columns, kLanes);
+    if (filled <= kLanes || filled * 4 < kLanes * kLanes) return false;
+    for (Index column = 0; column < t.columns; column += kLanes) {
+      for (Index row = 0; row < t.rows; row += kLanes) {
+        if (t.rows >= kLanes && t.columns >= kLanes) {
+          whole_square(t, lesser(row, t.rows - kLanes), lesser(column, t.columns - kLanes));
+        } else {
+          part_square(t, row, column);
+        }
+      }
+    }
+    return true;
+  }
+
+ private:
+  static LANEWISE_INLINE const T* source(const TransposeTile& t, Index row, Index column) {
+    return as<T>(t.x + row * t.x_stride) + column;
+  }
+  static LANEWISE_INLINE T* target(const TransposeTile& t, Index row, Index column) {
+    return as<T>(t.y + column * t.y_stride) + row;
+  }
+
+  // Of pixels N elements apart, which may have fewer than that. So the last goes by itself.
+  template <int N>
+  static LANEWISE_INLINE void to_planes(const TransposeTile& t) {
+    const Index last = t.rows - 1;
+    for (Index next = 0; next < last; next += kLanes) {
+      const Index row = lesser(next, last - kLanes);
+      prefetch<N * kLanes * kSize<T>>(source(t, row, 0), t.x_ahead);
+      const Vecs<N> v = load_interleaved<N>(source(t, row, 0), All{});
+      LANEWISE_UNROLL
+      for (int i = 0; i < N; ++i) {
+        if (i < t.columns) store(target(t, row, i), v.at[i]);
+      }
+    }
+    for (Index i = 0; i < t.columns; ++i) {
+      __builtin_memcpy(target(t, last, i), source(t, last, i), sizeof(T));
+    }
+  }
+
+  template <int N>
+  static LANEWISE_INLINE void to_pixels(const TransposeTile& t) {
+    for (Index next = 0; next < t.columns; next += kLanes) {
+      const Index column = lesser(next, t.columns - kLanes);
+      Vecs<N> v;
+      LANEWISE_UNROLL
+      for (int i = 0; i < N; ++i) v.at[i] = load(source(t, i, column));
+      store_interleaved<N>(target(t, 0, column), v, All{});
+    }
+  }
+
+  // Each perfect shuffle moves one bit of a vector's number into the numbers of its lanes.
+  static LANEWISE_INLINE Vecs<kLanes> transposed(Vecs<kLanes> v) {
+    LANEWISE_UNROLL
+    for (int done = 1; done < kLanes; done *= 2) {
+      const Vecs<kLanes> old = v;
+      LANEWISE_UNROLL
+      for (int i = 0; i < kLanes / 2; ++i) {
+        const Vecs<2> pair = zip(Vecs<2>{old.at[i], old.at[i + kLanes / 2]});
+        v.at[2 * i] = pair.at[0];
+        v.at[2 * i + 1] = pair.at[1];
+      }
+    }
+    return v;
+  }
+
+  static LANEWISE_INLINE void whole_square(const TransposeTile& t, Index row, Index column) {
+    Vecs<kLanes> v;
+    LANEWISE_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      prefetch<1>(source(t, row + i, column), 2 * kCacheLine);
+      v.at[i] = load(source(t, row + i, column));
+    }
+    v = transposed(v);
+    LANEWISE_UNROLL
+    for (int i = 0; i < kLanes; ++i) store(target(t, row, column + i), v.at[i]);
+  }
+
+  static LANEWISE_INLINE void part_square(const TransposeTile& t, Index row, Index column) {
+    const First rows{lesser(t.rows - row, kLanes)}, columns{lesser(t.columns - column, kLanes)};
+    Vecs<kLanes> v;
+#pragma GCC unroll 1
+    for (Index i = 0; i < kLanes; ++i) {
+      v.at[i] = load(source(t, row + lesser(i, rows.count - 1), column), columns);
+    }
+    v = transposed(v);
+#pragma GCC unroll 1
+    for (Index i = 0; i < columns.count; ++i) store(target(t, row, column + i), v.at[i], rows);
+  }
+};
+
+}  // namespace lanewise::LANEWISE_TARGET

@@ -1,0 +1,47 @@
+"""Builds one graph from another, which other schedules and devices go on sharing."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from lanewise.arguments import Shape
+from lanewise.dtypes import DType
+from lanewise.graph.node import Node, Placeholder, Value
+from lanewise.graph.trace import Graph
+
+
+class Rewriter:
+    """Takes the new nodes in the order that they will run in."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._nodes: list[Node] = []
+        self._new: dict[Hashable, Placeholder] = {}
+
+    def find(self, value: Any) -> Any:
+        """What stands for a value of the old graph."""
+        return self._new.get(value.key, value) if isinstance(value, Placeholder) else value
+
+    def replace(self, node: Node, index: int, value: Placeholder) -> None:
+        self._new[node, index] = value
+
+    def append(self, node: Node) -> Node:
+        self._nodes.append(node)
+        return node
+
+    def add(
+        self, name: str, form: Any, inputs: Sequence[Value | None], shape: Shape, dtype: DType
+    ) -> Placeholder:
+        node = Node(form, tuple(inputs), (shape, dtype))
+        node.name = name
+        return self.append(node).result()
+
+    def keep(self, node: Node) -> None:
+        kept = self.append(node.like(node.form, list(map(self.find, node.inputs)), *node.results))
+        for index in range(len(node.results)):
+            self.replace(node, index, kept.result(index))
+
+    def graph(self) -> Graph:
+        results = list(map(self.find, self._graph.results))
+        return self._graph._replace(nodes=self._nodes, results=results)
