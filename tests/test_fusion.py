@@ -70,6 +70,15 @@ def test_pools_that_are_cut_along_their_windows(rng, sweep):
         assert_allclose(lw.configure(pools, x).run(x), pools(x), 1e-6)
 
 
+@pytest.mark.usefixtures("tiny_tiles")
+def test_a_pool_that_is_longer_than_its_input_is_not_cut_along_it(rng):
+    def function(x):
+        return lw.max_pool(lw.sum(lw.negative(x), 0, keepdims=True), 2, 1, 1)
+
+    x = small_integers(rng, (50, 20))
+    assert_array_equal(lw.configure(function, x).run(x), function(x))
+
+
 def normalized(x, layout="NCHW"):
     channels = np.linspace(1, 2, x.shape[layout.index("C")], dtype=np.float32)
     return lw.batch_norm(x, channels - 1.5, channels, layout=layout)

@@ -40,7 +40,8 @@ def link_of(node: Node, axis: int) -> Link | None:
             kept = [i for i in range(x.ndim) if form.keepdims or i not in form.axes]
             return kept[axis], 1 if kept[axis] == form.channel_axis else None
         case forms.Window():  # Indices count from the start of a plane.
-            return None if len(node.results) > 1 and window_along(node, axis) else (axis,)
+            has_indices = len(node.results) > 1 and window_along(node, axis)
+            return None if has_indices or x.shape[axis] == 1 else (axis,)
         case forms.Pad():
             return (axis,) if x.shape[axis] == shape[axis] else None
         case forms.Slice():
