@@ -3,13 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cpp python bench opencl -type f -not -path '*/__pycache__/*')
-CXX_SOURCES := $(filter %.h %.cpp,$(SOURCES)) $(wildcard tests/*.cpp)
+CXX_SOURCES := $(filter %.h %.cpp,$(SOURCES)) $(wildcard tests/*.cpp tools/*.c)
 # Emulated and sanitized runs are slow, and cannot follow child processes.
 KERNEL_TESTS := -m "not large and not process and not peers"
 # Some tests take gigabytes, which limits the processes.
 PYTEST = $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
 
-.PHONY: demo test test-gpu-kernels test-arm test-x86 test-sanitized bench lint format clean
+.PHONY: demo test test-gpu-kernels test-arm test-x86 test-sanitized bench count-arm lint format clean
 
 demo: .venv/installed ## Find look-alike patches in a photograph: make demo IMAGE=photo.jpg
 	$(BIN)/python examples/find_patches.py $(if $(IMAGE),"$$IMAGE")
@@ -21,18 +21,22 @@ test-gpu-kernels: .venv/installed ## Run the GPU kernels under Oclgrind, and com
 	$(PYTEST) -m kernel_tools
 
 test-arm: .venv/installed ## Test NEON under qemu
-	tools/emulate aarch64 cortex-a53 neon,portable $(KERNEL_TESTS) $(PYTEST_FLAGS)
-	tools/emulate aarch64 neoverse-n1 neon $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate aarch64 cortex-a53 -m pytest --targets neon,portable $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate aarch64 neoverse-n1 -m pytest --targets neon $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
 test-x86: .venv/installed ## Test under qemu on CPUs without AVX and without AVX-512
-	tools/emulate x86_64 Nehalem portable $(KERNEL_TESTS) $(PYTEST_FLAGS)
-	tools/emulate x86_64 Haswell avx2 $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate x86_64 Nehalem -m pytest --targets portable $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate x86_64 Haswell -m pytest --targets avx2 $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
 test-sanitized: .venv/installed ## Test under AddressSanitizer and UBSan
 	tools/sanitize $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
 bench: .venv/installed .venv/extra-bench ## Race every peer
 	$(BIN)/lanewise bench
+
+count-arm: .venv/installed ## Count NEON instructions under qemu, and run llvm-mca on the hot loops
+	tools/count $(or $(CASES),--acl) --json build/counts.json
+	$(BIN)/python tools/hot_loops.py build/counts.json
 
 lint: .venv/extra-lint
 	$(BIN)/ruff check

@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = source.add_mutually_exclusive_group().add_argument
     add("--cases", type=Path, metavar="FILE", help="your own cases, as JSON Lines")
     add("--random", type=_positive, metavar="N", help="N random cases with realistic shapes")
+    add("--acl", action="store_true", help="the shipped cases that have a count for ACL")
     add("--overheads", action="store_true", help="the costs of a small call, a new shape, import")
     source.add_argument("--seed", type=int, default=0, help="seed for --random (default: 0)")
 
@@ -87,6 +88,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="turns that each contestant gets (default: %(default)s)",
     )
+    add(
+        "--instructions",
+        action="store_true",
+        help="in place of a race, count NEON instructions under qemu; see `make count-arm`",
+    )
 
     add = parser.add_argument_group("output").add_argument
     add("--list", action="store_true", help="print the cases as a case file, and time nothing")
@@ -95,13 +101,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Run the command. Returns 0, 1 if lanewise failed a case or timed none, or 2 for misuse."""
+    """Run the command. Returns 0, 1 if lanewise failed a case or ran none, or 2 for misuse."""
     try:
         _check_outputs(args)
         if args.threads:
             lw.set_num_threads(args.threads)
         if args.list:
             return _list_cases(args)
+        if args.instructions:
+            return _count_instructions(args)
         if _on_gpu(args):
             return _report_gpu_overheads(args) if args.overheads else _race_gpu_cases(args)
         if args.tune:
@@ -156,6 +164,36 @@ def _race_gpu_cases(args: argparse.Namespace) -> int:
     print(f"\n{gpu_report.format_summary(results, arena.device)}", flush=True)
     baseline = None if any(result.peers for result in results) else FLOOR
     return _finish(args, results, title=gpu_report.title(setup), baseline=baseline)
+
+
+def _count_instructions(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from . import instructions
+
+    racing = args.overheads or args.tune or args.peers or args.chart or _on_gpu(args)
+    if racing or args.threads not in (None, 1):
+        raise _UsageError(
+            "--instructions counts one CPU thread; it takes cases, filters and --json"
+        )
+    cases = _chosen_cases(args)
+    try:
+        instructions.trace(lambda: None)
+    except instructions.NoCounterError:
+        raise _UsageError(
+            "--instructions needs qemu and a counting plugin; from a checkout, run: make count-arm"
+        ) from None
+    lw.set_num_threads(1)
+    setup = report.describe_setup({})
+    # qemu shows the host's name for the CPU.
+    setup["machine"]["cpu"] = "Instructions under qemu-aarch64, not times"
+    print(report.format_setup(setup), end="\n\n", flush=True)
+
+    counts = [instructions.count(case) for case in tqdm(cases, unit="case", leave=False)]
+    print(instructions.format_counts(counts))
+    _save_json(args, {**setup, "rounds": 1, "results": [count.record() for count in counts]})
+    failed = any(count.status == "failed" or count.is_over_budget for count in counts)
+    return 1 if failed or all(count.status == "skipped" for count in counts) else 0
 
 
 def _finish(
@@ -227,6 +265,10 @@ def _chosen_cases(args: argparse.Namespace) -> list[Case]:
     if args.random:
         endless = random_cases_of(args.dtype, args.seed, gpu=_on_gpu(args))
         source = islice(endless, args.random * _DRAWS_PER_CASE)
+    elif args.acl:
+        from .instructions import acl_count
+
+        source = filter(acl_count, shipped_cases())
     else:
         source = read_cases(args.cases) if args.cases else shipped_cases(gpu=_on_gpu(args))
     matching = select_cases(

@@ -1,0 +1,121 @@
+"""Finds the hot loops in a file of instruction counts, and runs llvm-mca on them.
+
+    tools/count --acl --json counts.json
+    python tools/hot_loops.py counts.json [--assembly]
+
+The exit status is 1 if a loop touches the stack or waits on a chain. See docs/neon.md.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lanewise.bench.instructions import Block
+from lanewise.bench.report import format_table
+
+# LLVM 14 has no model of the Neoverse N1, and silently takes the Cortex-A57's for it.
+LLVM = 22
+IN_ORDER, OUT_OF_ORDER = "cortex-a55", "neoverse-n1"
+# A loop is hot if it executes this share of its case's instructions.
+HOT_SHARE = 0.10
+# An out-of-order core overlaps iterations, so only a chain from one to the next can keep it this
+# far from what its units allow.
+CHAIN_SLACK = 1.25
+# Enough that filling the pipeline does not show.
+ITERATIONS = 500
+
+
+class Loop(NamedTuple):
+    share: float
+    assembly: list[str]
+
+    @property
+    def spills(self) -> int:
+        return sum(bool(re.search(r"\[(sp|x29)\b", line)) for line in self.assembly)
+
+
+class Cycles(NamedTuple):
+    """For one iteration."""
+
+    taken: float
+    least: float  # If no instruction waited for another's result.
+
+    def __str__(self) -> str:
+        return f"{self.taken:.1f} ({self.least:.1f})"
+
+
+def llvm(tool: str, *options: str, text: str) -> str:
+    command = [f"{tool}-{LLVM}", *options]
+    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def disassemble(code: str) -> list[str]:
+    text = " ".join(map(hex, bytes.fromhex(code)))
+    listing = llvm("llvm-mc", "--disassemble", "--triple=aarch64", text=text)
+    return [line.strip().expandtabs() for line in listing.splitlines() if ".text" not in line]
+
+
+def simulate(loop: Loop, cpu: str) -> Cycles:
+    options = ("-mtriple=aarch64", f"-mcpu={cpu}", f"-iterations={ITERATIONS}", "-json")
+    (region,) = json.loads(llvm("llvm-mca", *options, text="\n".join(loop.assembly)))["CodeRegions"]
+    summary = region["SummaryView"]
+    return Cycles(summary["TotalCycles"] / ITERATIONS, summary["BlockRThroughput"])
+
+
+def cycles_among(blocks: Sequence[Block]) -> Iterator[list[Block]]:
+    """The paths that return to their start, when each block goes where it usually went."""
+    unvisited = {block.address: block for block in blocks}
+    while unvisited:
+        path, address = [], min(unvisited)
+        while block := unvisited.pop(address, None):
+            path.append(block)
+            address = block.successor
+        addresses = [block.address for block in path]
+        if address in addresses:
+            yield path[addresses.index(address) :]
+
+
+def hot_loops(result: dict[str, Any]) -> list[Loop]:
+    loops = []
+    for cycle in cycles_among([Block(**block) for block in result.get("blocks", ())]):
+        share = sum(block.instructions for block in cycle) / result["instructions"]
+        if share >= HOT_SHARE:
+            loops.append(Loop(share, disassemble("".join(block.code for block in cycle))))
+    return sorted(loops, reverse=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Run llvm-mca on the hot loops of counted cases.")
+    parser.add_argument("counts", type=Path, help="from lanewise bench --instructions --json")
+    parser.add_argument("--assembly", action="store_true", help="print each loop too")
+    args = parser.parse_args()
+    if not shutil.which(f"llvm-mca-{LLVM}"):
+        parser.error(f"llvm-mca-{LLVM} is missing. On Debian: apt-get install llvm-{LLVM}")
+
+    rows = [("Case", "Share", "Instructions", "Spills", IN_ORDER, OUT_OF_ORDER, "Chain")]
+    all_clean = True
+    for result in json.loads(args.counts.read_text())["results"]:
+        name = result["case"]["name"]
+        for loop in hot_loops(result):
+            little, big = simulate(loop, IN_ORDER), simulate(loop, OUT_OF_ORDER)
+            waits = big.taken > CHAIN_SLACK * big.least
+            all_clean &= not (waits or loop.spills)
+            figures = (f"{loop.share:.0%}", len(loop.assembly), loop.spills, little, big)
+            rows.append((name, *map(str, figures), "yes" if waits else "no"))
+            if args.assembly:
+                print(f"{name}, {loop.share:.0%}:", *loop.assembly, sep="\n    ", end="\n\n")
+    print(format_table(rows, text_columns=1))
+    print("\nCycles per iteration, and in brackets the least that each core's units allow.")
+    return 0 if all_clean else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
