@@ -155,6 +155,10 @@ inline constexpr bool kIgnoresRepeats = std::is_same_v<F, Min> || std::is_same_v
 // Merges neighbouring lanes: those of `a` fill the low half of the result, those of `b` the high.
 template <class F>
 LANEWISE_INLINE typename F::State merge_pairs(typename F::State a, typename F::State b) {
+#ifdef LANEWISE_HAS_PAIRWISE_EXTREMES
+  if constexpr (std::is_same_v<F, Min>) return {min_pairs(a.at[0], b.at[0])};
+  if constexpr (std::is_same_v<F, Max>) return {max_pairs(a.at[0], b.at[0])};
+#endif
   typename F::State even, odd;
   LANEWISE_UNROLL
   for (int part = 0; part < F::kParts; ++part) {

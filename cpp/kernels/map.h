@@ -3,6 +3,7 @@
 
 #include "kernels/maps.h"
 #include "kernels/numbers.h"
+#include "simd/group.h"
 #include "simd/interleave.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -10,10 +11,19 @@ namespace lanewise::LANEWISE_TARGET {
 template <Index kCount>
 using Count = std::integral_constant<Index, kCount>;
 
-// Sets y[i] = compute(i, lanes) for a dense run. fetch(i, count) prefetches for as many elements.
-template <class T, class Compute, class Fetch>
+// Starts to fetch what a run of stores will overwrite, unless the CPU can avoid reading it at all.
+template <Index kBytes>
+LANEWISE_INLINE void prefetch_run([[maybe_unused]] const void* y, [[maybe_unused]] Index ahead) {
+#ifndef LANEWISE_DETECTS_STREAMS
+  prefetch<kBytes>(y, ahead);
+#endif
+}
+
+// Sets y[i] = compute(i, lanes) for a dense run, and write_group(i) does so for kChains vectors.
+// fetch(i, count) prefetches for as many elements.
+template <class T, class Compute, class Fetch, class WriteGroup>
 LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, Compute compute,
-                               Fetch fetch) {
+                               Fetch fetch, WriteGroup write_group) {
   constexpr Index kWide = kChains * kLanes;
   const auto address = reinterpret_cast<std::uintptr_t>(y);
   Index i = 0;
@@ -29,14 +39,20 @@ LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, C
       }
     }
   }
-  for (; i + kWide <= count; i += kWide) {
-    fetch(i, Count<kWide>{});
-    prefetch<kWide * kSize<T>>(y + i, ahead);
-    Vec results[kChains];  // Loading all before storing any lets NEON pair the accesses.
-    LANEWISE_UNROLL
-    for (int k = 0; k < kChains; ++k) results[k] = compute(i + k * kLanes, All{});
-    store_four(y + i, results);
+  // Without masks, a last vector that overlaps is far cheaper than a part of one. It is computed
+  // first, since `y` may be the input.
+  const Index last = count - kLanes;
+  const bool overlaps = kSpecializes && last > 0 && count % kLanes != 0;
+  Vec last_result{};
+  if (overlaps) {
+    last_result = compute(last, All{});
+    count -= count % kLanes;
   }
+  i = for_each_group<kWide>(y, i, count, [&](Index first) LANEWISE_INLINE_LAMBDA {
+    fetch(first, Count<kWide>{});
+    prefetch_run<kWide * kSize<T>>(y + first, ahead);
+    write_group(first);
+  });
   for_each_vector(count - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
     if constexpr (kLanes * kSize<T> >= kCacheLine / 2) {
       fetch(i + j, Count<kLanes>{});
@@ -44,12 +60,45 @@ LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, C
     }
     store(y + i + j, compute(i + j, lanes), lanes);
   });
+  if (overlaps) store(y + last, last_result);
 }
+
+template <class T, class Compute, class Fetch>
+LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, Compute compute,
+                               Fetch fetch) {
+  write_run(y, count, streaming, ahead, compute, fetch, [&](Index i) LANEWISE_INLINE_LAMBDA {
+    Vec results[kChains];  // Loading all before storing any lets NEON pair the accesses.
+    LANEWISE_UNROLL
+    for (int k = 0; k < kChains; ++k) results[k] = compute(i + k * kLanes, All{});
+    store_four(y + i, results);
+  });
+}
+
+// A Clip with no upper bound, as in ReLU.
+struct AtLeast : Function {
+  LANEWISE_INLINE Vec operator()(Vec x) const { return at_least(x, a); }
+};
+
+template <class F, class... Any>
+inline constexpr bool kIsAnyOf = (std::is_same_v<F, Any> || ...);
+// Functions so short that moving their vectors is much of the work. A longer one has no four
+// adjacent registers to spare for a Group.
+template <class F>
+inline constexpr bool kIsLight =
+#if LANEWISE_LANE_IS_FLOAT
+    kIsAnyOf<F, Scale, Linear, Square, Dequantize, Affine<Clip>, Affine<AtLeast>> ||
+#endif
+    kIsAnyOf<F, Convert, Clip>;
 
 template <class F, class In, class Out>
 class MapTiles {
  public:
   static void run(const MapTile& tile) {
+#if LANEWISE_LANE_IS_FLOAT
+    if constexpr (kSpecializes && std::is_same_v<F, Affine<Clip>>) {
+      if (tile.parameters->b.real == kHighest) return MapTiles<Affine<AtLeast>, In, Out>::run(tile);
+    }
+#endif
     const MapTile t = tile;  // A copy can stay in registers: `y` cannot alias it.
     const F f = function_of(t);
     if constexpr (F::kCoefficients == 0) {
@@ -96,6 +145,19 @@ class MapTiles {
         store(y, apply(load(x, lanes), 0, lanes), lanes);
       });
     }
+    if (kSpecializes && kIsLight<F> && t.columns < kChains * kLanes) {
+      const Index last = t.columns - kLanes;  // It overlaps the vector before, as in write_run.
+      return for_each_row([&](const In* x, Out* y, auto apply) LANEWISE_INLINE_LAMBDA {
+        prefetch<1>(x, t.x_ahead);
+        const Vec last_result = apply(load(x + last), last, All{});
+        LANEWISE_UNROLL
+        for (Index i = 0; i < (kChains - 1) * kLanes; i += kLanes) {
+          if (i > 0 && i >= last) break;
+          store(y + i, apply(load(x + i), i, All{}));
+        }
+        store(y + last, last_result);
+      });
+    }
     for_each_row([&](const In* x, Out* y, auto apply) LANEWISE_INLINE_LAMBDA {
       const auto compute = [&](Index i, auto lanes) LANEWISE_INLINE_LAMBDA {
         return apply(load(x + i, lanes), i, lanes);
@@ -103,7 +165,18 @@ class MapTiles {
       const auto fetch = [&](Index i, auto count) LANEWISE_INLINE_LAMBDA {
         prefetch<count.value * kSize<In>>(x + i, t.x_ahead);
       };
-      write_run(y, t.columns, t.streaming, t.y_ahead, compute, fetch);
+      if constexpr (kHasGroupAccess && kIsLight<F>) {
+        const auto write_group = [&](Index i) LANEWISE_INLINE_LAMBDA {
+          const Group<In> group(x + i);
+          Vec results[kChains];
+          LANEWISE_UNROLL
+          for (int k = 0; k < kChains; ++k) results[k] = apply(group[k], i + k * kLanes, All{});
+          store_group(y + i, results);
+        };
+        write_run(y, t.columns, t.streaming, t.y_ahead, compute, fetch, write_group);
+      } else {
+        write_run(y, t.columns, t.streaming, t.y_ahead, compute, fetch);
+      }
     });
   }
 
@@ -165,7 +238,7 @@ class MapTiles {
     for_each_vector(t.rows, [&](Index row, auto lanes) LANEWISE_INLINE_LAMBDA {
       const auto c = adjacent_coefficients(t, row, lanes);
       prefetch<N * kLanes * kSize<In>>(as<In>(t.x) + row * N, t.x_ahead);
-      prefetch<N * kLanes * kSize<Out>>(as<Out>(t.y) + row * N, t.y_ahead);
+      prefetch_run<N * kLanes * kSize<Out>>(as<Out>(t.y) + row * N, t.y_ahead);
       Vecs<N> v = load_interleaved<N>(as<In>(t.x) + row * N, lanes);
       LANEWISE_UNROLL
       for (int i = 0; i < N; ++i) v.at[i] = f(v.at[i], c);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/folds.h"
+#include "simd/group.h"
 
 namespace lanewise::LANEWISE_TARGET {
 
@@ -75,13 +76,13 @@ class FoldTiles {
     const T* x;
     Vec pivot;
 
-    LANEWISE_INLINE Element at(Index i, All) const {
-      return {load(x + i), pivot, lane_numbers() + splat_int(i)};
+    LANEWISE_INLINE Element at(Index i, All) const { return at(i, load(x + i)); }
+    LANEWISE_INLINE Element at(Index i, Vec loaded) const {
+      return {loaded, pivot, lane_numbers() + splat_int(i)};
     }
     LANEWISE_INLINE Element at(Index i, First lanes) const {
       const Vec value = load(x + i, lanes);
-      return {kIsSum<F> ? value : select(in_use(lanes), value, F::neutral(pivot)), pivot,
-              lane_numbers() + splat_int(i)};
+      return at(i, kIsSum<F> ? value : select(in_use(lanes), value, F::neutral(pivot)));
     }
 
     template <class Lanes>
@@ -98,6 +99,20 @@ class FoldTiles {
         return F::add_packed(s, Packed<T>(x + i, lanes));
       } else {
         return F::add(s, at(i, lanes));
+      }
+    }
+
+    // Calls body(k, position, lanes) for kChains runs from `i`. Vectors may be loaded already, and
+    // then stand in for `lanes`.
+    template <class Body>
+    LANEWISE_INLINE void for_each_chain(Index i, Body body) const {
+      if constexpr (kHasGroupAccess && kRun == kLanes) {
+        const Group<T> group(x + i);
+        LANEWISE_UNROLL
+        for (int k = 0; k < kChains; ++k) body(k, i + k * kRun, group[k]);
+      } else {
+        LANEWISE_UNROLL
+        for (int k = 0; k < kChains; ++k) body(k, i + k * kRun, All{});
       }
     }
   };
@@ -117,14 +132,23 @@ class FoldTiles {
   static LANEWISE_INLINE State long_row(Row row, Index length, Index ahead) {
     State s[kChains];
     prefetch<kWideBytes>(row.x, ahead);
-    LANEWISE_UNROLL
-    for (int k = 0; k < kChains; ++k) s[k] = row.first(k * kRun, All{});
-    Index i = kChains * kRun;
-    for (; i + kChains * kRun <= length; i += kChains * kRun) {
-      prefetch<kWideBytes>(row.x + i, ahead);
-      LANEWISE_UNROLL
-      for (int k = 0; k < kChains; ++k) s[k] = row.add(s[k], i + k * kRun, All{});
+    row.for_each_chain(
+        0, [&](int k, Index j, auto lanes) LANEWISE_INLINE_LAMBDA { s[k] = row.first(j, lanes); });
+    constexpr Index kWide = kChains * kRun;
+    const auto add_group = [&](Index first) LANEWISE_INLINE_LAMBDA {
+      prefetch<kWideBytes>(row.x + first, ahead);
+      row.for_each_chain(first, [&](int k, Index j, auto lanes)
+                                    LANEWISE_INLINE_LAMBDA { s[k] = row.add(s[k], j, lanes); });
+    };
+    Index i = kWide;
+    if (kSpecializes && F::kParts == 1 && length >= 3 * kWide) {
+      // An in-order core then has one group to fold while the other arrives.
+      i = for_each_group<2 * kWide>(row.x, i, length, [&](Index first) LANEWISE_INLINE_LAMBDA {
+        add_group(first);
+        add_group(first + kWide);
+      });
     }
+    for (; i + kWide <= length; i += kWide) add_group(i);
     State total = F::merge(F::merge(s[0], s[1]), F::merge(s[2], s[3]));
     for_each_vector<kRun>(length - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
       prefetch<1>(row.x + i + j, ahead);

@@ -1,10 +1,11 @@
 // Pools planes with a small square window in one pass, in registers. A strip is one vector of
-// outputs wide. Going down it, each input row is folded along its width once, and joins every
-// window that it belongs to.
+// outputs wide, or a few. Going down it, each input row is folded along its width once, and joins
+// every window that it belongs to.
 #pragma once
 
 #include "kernels/finish.h"
 #include "simd/edge.h"
+#include "simd/group.h"
 
 namespace lanewise::LANEWISE_TARGET {
 
@@ -16,7 +17,7 @@ class StripTiles {
       const Index first = column * kStep - t.columns.before;
       const Index count = t.columns.end - column;
       if (count >= kLanes && first >= 0 && first + kReach <= t.columns.extent) {
-        strip(t, column, Inside{first}, All{});
+        column += (widest_strip<kAbreast>(t, column, first) - 1) * kLanes;
       } else {
         strip(t, column, Edges(first, t.columns.extent, padding_of(t)),
               First{lesser(count, kLanes)});
@@ -30,6 +31,9 @@ class StripTiles {
   // The windows that one input row can belong to, and the loads of kStep taps that cover a window.
   static constexpr int kGroups = (kTaps + kStep - 1) / kStep;
   static constexpr Index kReach = kTaps + (kLanes - 1) * kStep;
+  // The vectors of a wide strip share its tests and prefetches, and hide one another's latency.
+  // There are fewer if their open windows would crowd the registers.
+  static constexpr int kAbreast = !kSpecializes ? 1 : kGroups * F::kParts <= 3 ? 4 : 2;
 
   // The last group reaches back, so that it stays inside the window.
   static constexpr int first_tap(int group) {
@@ -41,7 +45,9 @@ class StripTiles {
     return kIsSum<F> && !kIsFloat ? splat(static_cast<Lane>(t.zero_point)) : F::neutral(Vec{});
   }
 
+  template <int N>
   struct Inside {
+    static constexpr int kVectors = N;
     Index first;
 
     LANEWISE_INLINE Vecs<kStep> taps(const T* row, int group) const {
@@ -50,6 +56,7 @@ class StripTiles {
   };
 
   struct Edges {
+    static constexpr int kVectors = 1;
     Edge at[kGroups][kStep];
     Vec padding;
 
@@ -92,6 +99,37 @@ class StripTiles {
     return s;
   }
 
+  static constexpr int next_lane(int i) { return i + 1; }
+  static constexpr int last_lane(int) { return kLanes - 1; }
+
+  // The same, with the same bits, for N vectors of windows that start at `x`.
+  template <int N>
+  static LANEWISE_INLINE void fold_wide_row(const T* x, const IVec (&columns)[kTaps],
+                                            State (&s)[N]) {
+    if constexpr (kStep == 2 && (std::is_same_v<F, Max> || std::is_same_v<F, Sum>)) {
+      // The first two taps are neighbouring lanes, and a third is the next window's first.
+      static_assert(kTaps <= 3);
+      Vec firsts[N + 1];
+      LANEWISE_UNROLL
+      for (int v = 0; v < N; ++v) {
+        const Vec low = load(x + 2 * v * kLanes), high = load(x + (2 * v + 1) * kLanes);
+        s[v] = merge_pairs<F>({low}, {high});
+        firsts[v] = evens(low, high);
+      }
+      if constexpr (kTaps == 3) {
+        const Vec end = load(x + (2 * N - 1) * kLanes + 1);
+        firsts[N] = shuffle<last_lane>(end, end);
+        LANEWISE_UNROLL
+        for (int v = 0; v < N; ++v) {
+          s[v] = F::add(s[v], {shuffle<next_lane>(firsts[v], firsts[v + 1]), Vec{}, IVec{}});
+        }
+      }
+    } else {
+      LANEWISE_UNROLL
+      for (int v = 0; v < N; ++v) s[v] = fold_row(Inside<1>{v * kStep * kLanes}, x, columns);
+    }
+  }
+
   static LANEWISE_INLINE State join(State window, State row) {
     if constexpr (kIndexed) {
       return F::add(window, {row.at[0], Vec{}, to_bits(row.at[1])});
@@ -110,11 +148,25 @@ class StripTiles {
         Vec);
   }
 
+  // Pools N vectors of windows that need no padding, or as many as fit. Gives how many.
+  template <int N>
+  static LANEWISE_INLINE int widest_strip(const StripTile& t, Index column, Index first) {
+    if constexpr (N > 1) {
+      const Index reach = kReach + (N - 1) * kLanes * kStep;
+      if (column + N * kLanes > t.columns.end || first + reach > t.columns.extent) {
+        return widest_strip<N / 2>(t, column, first);
+      }
+    }
+    strip(t, column, Inside<N>{first}, All{});
+    return N;
+  }
+
   template <class Source, class Lanes>
   static __attribute__((noinline)) void strip(const StripTile& tile, Index column,
                                               const Source& given, Lanes lanes) {
     const StripTile t = tile;  // Copies can stay in registers: `y` cannot alias them.
     const Source source = given;
+    constexpr int N = Source::kVectors;
     const Index left = column * kStep - t.columns.before;
     const IVec offsets = lane_numbers() * splat_int(kStep), starts = offsets + splat_int(left);
     IVec columns[kTaps];
@@ -140,22 +192,33 @@ class StripTiles {
         indices =
             t.indices + plane * t.index_plane + t.rows.begin * t.index_row + column * t.index_size;
       }
-      State windows[kGroups]{};
+      State windows[kGroups][N]{};
 
       // Takes in the next row, which is tap `tap` of windows[0].
       const auto take_row = [&](int tap) LANEWISE_INLINE_LAMBDA {
-        State s = F::first({padding_row, Vec{}, columns[0]});
+        State s[N];
+        LANEWISE_UNROLL
+        for (int v = 0; v < N; ++v) s[v] = F::first({padding_row, Vec{}, columns[0]});
         if (__builtin_expect(static_cast<std::size_t>(row) < static_cast<std::size_t>(height), 1)) {
-          prefetch<kStep * kLanes * kSize<T>>(x + column * kStep * kSize<T>, t.x_ahead);
-          s = fold_row(source, as<T>(x), columns);
-        }
-        if constexpr (kIndexed) {
-          const Index nearest = greater(0, lesser(row, height - 1));
-          s.at[1] = from_bits(to_bits(s.at[1]) + splat_int(nearest * t.columns.extent));
+          prefetch<N * kStep * kLanes * kSize<T>>(x + column * kStep * kSize<T>, t.x_ahead);
+          if constexpr (N > 1) {
+            fold_wide_row(opaque(as<T>(x) + source.first), columns, s);
+          } else {
+            s[0] = fold_row(source, as<T>(x), columns);
+          }
         }
         LANEWISE_UNROLL
-        for (int k = 0; k < kGroups; ++k) {
-          if (tap >= k * kStep) windows[k] = tap == k * kStep ? s : join(windows[k], s);
+        for (int v = 0; v < N; ++v) {
+          if constexpr (kIndexed) {
+            const Index nearest = greater(0, lesser(row, height - 1));
+            const Index start = nearest * t.columns.extent + v * kStep * kLanes;
+            s[v].at[1] = from_bits(to_bits(s[v].at[1]) + splat_int(start));
+          }
+          LANEWISE_UNROLL
+          for (int k = 0; k < kGroups; ++k) {
+            if (tap >= k * kStep)
+              windows[k][v] = tap == k * kStep ? s[v] : join(windows[k][v], s[v]);
+          }
         }
         ++row;
         x += t.x_row;
@@ -166,28 +229,33 @@ class StripTiles {
       for (Index to_go = t.rows.end - t.rows.begin; to_go > 0; --to_go, y += t.y_row) {
         LANEWISE_UNROLL
         for (int tap = kTaps - kStep; tap < kTaps; ++tap) take_row(tap);
-        State result = windows[0];
+        auto& results = windows[0];
         if constexpr (kIsSum<F>) {
           const bool full = row - kTaps >= t.rows.counted_begin && row <= t.rows.counted_end;
           if (__builtin_expect(!full, 0)) {
-            result = whole.by(column_divisors * counted(t.rows, row - kTaps, IVec{}))(result);
+            whole.by(column_divisors * counted(t.rows, row - kTaps, IVec{}))(results);
           } else {
-            result = are_whole ? whole(result) : cut(result);
+            N > 1 || are_whole ? whole(results) : cut(results);
           }
         }
-        prefetch<kLanes * kSize<T>>(y, t.y_ahead);
-        store(as<T>(y), result.at[0], lanes);
+        prefetch<N * kLanes * kSize<T>>(y, t.y_ahead);
+        LANEWISE_UNROLL
+        for (int v = 0; v < N; ++v) store(as<T>(y) + v * kLanes, results[v].at[0], lanes);
         if constexpr (kIndexed) {
           static_assert(sizeof(State) == 2 * kLanes * sizeof(std::int32_t));
-          // Beside a zero, a 32-bit index is a 64-bit one.
-          const Vecs<2> wide{windows[0].at[1], Vec{}};
-          prefetch<2 * kLanes * kSize<Lane>>(indices, t.index_ahead);
-          t.index_size == 4 ? store(as<Lane>(indices), wide.at[0], lanes)
-                            : store_interleaved<2>(as<Lane>(indices), wide, lanes);
+          prefetch<2 * N * kLanes * kSize<Lane>>(indices, t.index_ahead);
+          LANEWISE_UNROLL
+          for (int v = 0; v < N; ++v) {
+            // Beside a zero, a 32-bit index is a 64-bit one.
+            const Vecs<2> wide{results[v].at[1], Vec{}};
+            t.index_size == 4
+                ? store(as<Lane>(indices) + v * kLanes, wide.at[0], lanes)
+                : store_interleaved<2>(as<Lane>(indices) + 2 * v * kLanes, wide, lanes);
+          }
           indices += t.index_row;
         }
         LANEWISE_UNROLL
-        for (int k = 1; k < kGroups; ++k) windows[k - 1] = windows[k];
+        for (int i = N; i < kGroups * N; ++i) windows[i / N - 1][i % N] = windows[i / N][i % N];
       }
     }
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/finish.h"
+#include "simd/group.h"
 #include "simd/picker.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -45,6 +46,20 @@ class WindowTiles {
     Picker picker;
   };
 
+  // The vectors that go together follow one another. They are then a cache line or so, and if
+  // kFetches, a prefetch with every tap costs less than finding the fresh ones.
+  template <bool kFetches>
+  struct Adjacent : All {};
+  template <class Lanes>
+  static constexpr bool kIsAdjacent =
+      std::is_same_v<Lanes, Adjacent<false>> || std::is_same_v<Lanes, Adjacent<true>>;
+
+  // Only All itself gets the loads that de-interleave.
+  template <class Lanes>
+  static LANEWISE_INLINE auto plain(Lanes lanes) {
+    return std::conditional_t<kIsAdjacent<Lanes>, All, Lanes>(lanes);
+  }
+
   template <class Lanes>
   static LANEWISE_INLINE auto loads_of(const WindowTile& t, Lanes lanes) {
     if constexpr (kPicks) {
@@ -56,30 +71,47 @@ class WindowTiles {
 
   enum class Join { kStart, kContinue };
 
+  template <Join join>
+  static LANEWISE_INLINE void take(State& s, Element tap) {
+    if constexpr (join == Join::kStart) {
+      s = F::first(tap);
+    } else if constexpr (F::kParts == 1) {
+      s = F::add(s, tap);
+    } else {
+      s = F::merge(F::first(tap), s);  // Taps need not come in logical order.
+    }
+  }
+
   // Folds taps [from, kUsed) of the kStep adjacent ones at `x` into each state.
   template <Join join, int kUsed = kStep, class Lanes>
   static LANEWISE_INLINE void fold_group(const WindowTile& t, States& s, const Byte* x, Index gap,
                                          Index position, Index from, Lanes lanes) {
+    if constexpr (std::is_same_v<Lanes, Adjacent<true>>) {
+      prefetch<kChains * kStep * kLanes * kSize<In>>(x, t.x_ahead);
+    }
+    if constexpr (kIsAdjacent<Lanes> && kStep == 1 && !kReadsPositions) {
+      const Group<In> group(as<In>(x));
+      LANEWISE_UNROLL
+      for (int k = 0; k < kChains; ++k) {
+        take<join>(s.at[k], {group[k], Vec{}, splat_int(position)});
+      }
+      return;
+    }
+    if constexpr (kIsAdjacent<Lanes>) x = opaque(x);
     LANEWISE_UNROLL
     for (int k = 0; k < kFolded; ++k) {
       const In* taps = as<In>(x + k % kChains * gap) + k / kChains * t.picks.gap;
-      const auto values = load_interleaved<kStep>(taps, lanes);
+      const auto values = load_interleaved<kStep>(taps, plain(lanes));
       Vecs<kStep> earlier{};
       if constexpr (kReadsPositions) {
-        earlier = load_interleaved<kStep>(as<Lane>(x + k * gap + t.x_part_offset), lanes);
+        earlier = load_interleaved<kStep>(as<Lane>(x + k * gap + t.x_part_offset), plain(lanes));
       }
       LANEWISE_UNROLL
       for (int i = 0; i < kUsed; ++i) {
         if (i < kUsed - 1 && i < from) continue;
         const IVec at = to_bits(earlier.at[i]) + splat_int(position + i * t.inner.position_step);
         const Element tap{values.at[i], Vec{}, at};
-        if (join == Join::kStart && i == 0) {
-          s.at[k] = F::first(tap);
-        } else if constexpr (F::kParts == 1) {
-          s.at[k] = F::add(s.at[k], tap);
-        } else {
-          s.at[k] = F::merge(F::first(tap), s.at[k]);  // Taps need not come in logical order.
-        }
+        i == 0 ? take<join>(s.at[k], tap) : take<Join::kContinue>(s.at[k], tap);
       }
     }
   }
@@ -172,7 +204,7 @@ class WindowTiles {
                                       Gaps gaps, const Finish<F>& finish, Lanes lanes) {
     x += column * step_of(t) * kSize<In>;
     y += column * kSize<Out>;
-    if (t.x_ahead) fetch_ahead(t, x, y, gaps);
+    if (!kIsAdjacent<Lanes> && t.x_ahead) fetch_ahead(t, x, y, gaps);
     States folded;
     if constexpr (kLarge) {
       folded = sum_large_grid(t, x, gaps.x, lanes);
@@ -197,7 +229,8 @@ class WindowTiles {
       }
     };
     // What a vector holds past its width is overwritten by the next, if there is room for it.
-    if (kMayOverread && column + (kChains - 1) * gaps.column + kLanes > t.length) {
+    if (kMayOverread && !kIsAdjacent<Lanes> &&
+        column + (kChains - 1) * gaps.column + kLanes > t.length) {
       return save(First{lesser(t.length, width_of(t))});
     }
     save(lanes);
@@ -205,6 +238,31 @@ class WindowTiles {
 
   static LANEWISE_INLINE Index steps(Index extent, Index step) {
     return (extent + step - 1) / step;
+  }
+
+  template <bool kLarge, class Lanes>
+  static constexpr bool kSlidesAlong =
+      kSpecializes && !kLarge && !kPicks && std::is_same_v<Lanes, All>;
+  // Its steps are cheaper, so slide_along may take one more for every this many.
+  static constexpr Index kAlongGain = 3;
+
+  // One plane of rows that are at least kChains vectors long. With constant gaps, and apart from
+  // the outer loops, all that it needs fits in registers.
+  template <bool kFetches>
+  static __attribute__((noinline)) void slide_along(const WindowTile& tile, const Byte* x, Byte* y,
+                                                    const Finish<F>& given) {
+    constexpr Index kWide = kChains * kLanes;
+    constexpr Gaps kGaps{kLanes * kStep * kSize<In>, kLanes * kSize<Out>, kLanes};
+    const WindowTile t = tile;
+    const Finish<F> finish = given;
+    const StridedLoop& rows = t.loops[2];
+    const Index last = t.length - kWide;
+    for (Index to_go = rows.extent; to_go > 0; --to_go, x += rows.x_stride, y += rows.y_stride) {
+      for (Index column = 0;; column = lesser(column + kWide, last)) {
+        outputs<false>(t, x, y, column, kGaps, finish, Adjacent<kFetches>{});
+        if (column == last) break;
+      }
+    }
   }
 
   // A last step that would overrun moves back instead, and writes some outputs twice.
@@ -219,8 +277,12 @@ class WindowTiles {
     // The vectors that go together lie along a row or down the rows, whichever repeats less work.
     Index row_step = rows.extent >= kChains ? kChains : 1, column_step = vector;
     Gaps gaps = row_step > 1 ? Gaps{rows.x_stride, rows.y_stride, 0} : Gaps{};
-    if (t.length >= kChains * width && rows.extent * steps(t.length, kChains * width) <=
-                                           steps(rows.extent, row_step) * steps(t.length, width)) {
+    const auto allowing = [](Index down) LANEWISE_INLINE_LAMBDA {
+      return kSlidesAlong<kLarge, Lanes> ? down + down / kAlongGain : down;
+    };
+    if (t.length >= kChains * width &&
+        rows.extent * steps(t.length, kChains * width) <=
+            allowing(steps(rows.extent, row_step) * steps(t.length, width))) {
       row_step = 1;
       column_step = kChains * width;
       gaps = {width * step_of(t) * kSize<In>, width * kSize<Out>, width};
@@ -229,6 +291,12 @@ class WindowTiles {
       for (Index plane = 0; plane < planes.extent; ++plane) {
         const Byte* x = t.x + volume * volumes.x_stride + plane * planes.x_stride;
         Byte* y = t.y + volume * volumes.y_stride + plane * planes.y_stride;
+        if constexpr (kSlidesAlong<kLarge, Lanes>) {
+          if (gaps.column) {
+            (t.x_ahead ? slide_along<true> : slide_along<false>)(tile, x, y, Finish<F>(finish));
+            continue;
+          }
+        }
         for (Index r = 0; r < rows.extent; r += row_step) {
           const Index row = lesser(r, rows.extent - row_step);
           for (Index c = 0; c < t.length; c += column_step) {

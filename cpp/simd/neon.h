@@ -6,6 +6,8 @@
 #define LANEWISE_VECTOR_BYTES 16
 #define LANEWISE_NARROWEST_BYTES 8
 #define LANEWISE_HAS_INTERLEAVED_ACCESS 1
+#define LANEWISE_HAS_GROUP_ACCESS 1
+#define LANEWISE_SPECIALIZES 1
 #include "simd/pieces.h"
 
 // The intrinsic for these lanes: as floats, or as unsigned integers.
@@ -37,6 +39,9 @@ LANEWISE_INLINE Vec max(Vec a, Vec b) { return NEON_FLOAT(vmaxq)(a, b); }
 LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return max(v, low); }
 LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return min(v, high); }
 LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) { return NEON_FLOAT(vpaddq)(a, b); }
+#define LANEWISE_HAS_PAIRWISE_EXTREMES 1
+LANEWISE_INLINE Vec min_pairs(Vec a, Vec b) { return NEON_FLOAT(vpminq)(a, b); }
+LANEWISE_INLINE Vec max_pairs(Vec a, Vec b) { return NEON_FLOAT(vpmaxq)(a, b); }
 #define LANEWISE_HAS_NEAREST_INT 1
 LANEWISE_INLINE IVec nearest_int(Vec v) {
   return same_bits<IVec>(NEON_FLOAT(LANEWISE_JOIN(vcvtnq_s, LANEWISE_LANE_BITS, ))(v));
@@ -175,6 +180,26 @@ LANEWISE_INLINE void store_raw(T* p, Raw<T> raw) {
   }
 }
 
+// LD1 and ST1 move four registers, and can step the address on as well. See simd/group.h.
+template <class T>
+LANEWISE_INLINE void load_raw_four(const T* p, Raw<T> (&raw)[4]) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(p);
+  const auto unpack = [&](auto all) LANEWISE_INLINE_LAMBDA {
+    LANEWISE_UNROLL
+    for (int k = 0; k < 4; ++k) raw[k] = same_bits<Raw<T>>(all.val[k]);
+  };
+  if constexpr (kRawBytes<T> == 16) {
+    unpack(vld1q_u8_x4(bytes));
+  } else {
+    unpack(vld1_u8_x4(bytes));
+  }
+}
+LANEWISE_INLINE void store_raw_four(Lane* p, const Vec (&v)[4]) {
+  vst1q_u8_x4(reinterpret_cast<std::uint8_t*>(p),
+              {same_bits<uint8x16_t>(v[0]), same_bits<uint8x16_t>(v[1]),
+               same_bits<uint8x16_t>(v[2]), same_bits<uint8x16_t>(v[3])});
+}
+
 LANEWISE_INLINE Register load_register(const void* p, Index bytes) {
   return same_bits<Register>(load_bytes(p, bytes));
 }
@@ -188,6 +213,7 @@ LANEWISE_INLINE void store_raw(T* p, Raw<T> raw, Index count) {
 }
 
 // Arm cores notice a run of whole-line stores and stop allocating cache for it by themselves.
+#define LANEWISE_DETECTS_STREAMS 1
 template <class T>
 LANEWISE_INLINE void stream_raw(T* p, Raw<T> raw) {
   store_raw(p, raw);
