@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,14 +24,18 @@ from lanewise.bench.report import format_table
 
 # LLVM 14 has no model of the Neoverse N1, and silently takes the Cortex-A57's for it.
 LLVM = 22
-IN_ORDER, OUT_OF_ORDER = "cortex-a55", "neoverse-n1"
+CPUS = ("cortex-a55", "neoverse-n1")
 # A loop is hot if it executes this share of its case's instructions.
 HOT_SHARE = 0.10
-# An out-of-order core overlaps iterations, so only a chain from one to the next can keep it this
-# far from what its units allow.
-CHAIN_SLACK = 1.25
+# A chain limits a loop if it takes this much longer than the core's units need.
+CHAIN_SLACK = 1.1
 # Enough that filling the pipeline does not show.
 ITERATIONS = 500
+
+VECTOR_REGISTER = re.compile(r"\b[vqdshb](\d+)\b")
+# Instructions whose first operand is also an input, and those for which it is only that.
+ACCUMULATES = re.compile(r"(f?ml[as]|[su]ml[as]l2?|[su]adalp|bsl|bit|bif|tbx)\s|\S+\s+v[\w.]+\[")
+ONLY_READS = re.compile(r"st|fcmp")
 
 
 class Loop(NamedTuple):
@@ -47,14 +52,23 @@ class Cycles(NamedTuple):
 
     taken: float
     least: float  # If no instruction waited for another's result.
+    chain: float  # If each waited only for results: the longest chain between iterations.
+
+    @property
+    def is_chained(self) -> bool:
+        # The chain overstates a fused multiply-add, which takes its total late.
+        return min(self.chain, self.taken) > CHAIN_SLACK * self.least
 
     def __str__(self) -> str:
-        return f"{self.taken:.1f} ({self.least:.1f})"
+        return f"{self.taken:.0f} / {self.least:.0f} / {self.chain:.0f}"
 
 
 def llvm(tool: str, *options: str, text: str) -> str:
     command = [f"{tool}-{LLVM}", *options]
-    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+    done = subprocess.run(command, input=text, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
 
 
 def disassemble(code: str) -> list[str]:
@@ -63,11 +77,30 @@ def disassemble(code: str) -> list[str]:
     return [line.strip().expandtabs() for line in listing.splitlines() if ".text" not in line]
 
 
+def longest_chain(assembly: Sequence[str], latencies: Sequence[int]) -> float:
+    """The cycles per iteration that vector registers would force on a core with endless units."""
+    ready: defaultdict[str, int] = defaultdict(int)
+    ends = []
+    for _ in range(ITERATIONS):
+        for line, latency in zip(assembly, latencies, strict=True):
+            registers = VECTOR_REGISTER.findall(line)
+            if line.startswith("ld"):
+                ready.update(dict.fromkeys(registers, latency))
+            elif VECTOR_REGISTER.search(line.partition(",")[0]) and not ONLY_READS.match(line):
+                inputs = registers if ACCUMULATES.match(line) else registers[1:]
+                ready[registers[0]] = max((ready[r] for r in inputs), default=0) + latency
+        ends.append(max(ready.values(), default=0))
+    half = ITERATIONS // 2
+    return (ends[-1] - ends[-1 - half]) / half
+
+
 def simulate(loop: Loop, cpu: str) -> Cycles:
     options = ("-mtriple=aarch64", f"-mcpu={cpu}", f"-iterations={ITERATIONS}", "-json")
     (region,) = json.loads(llvm("llvm-mca", *options, text="\n".join(loop.assembly)))["CodeRegions"]
     summary = region["SummaryView"]
-    return Cycles(summary["TotalCycles"] / ITERATIONS, summary["BlockRThroughput"])
+    latencies = [each["Latency"] for each in region["InstructionInfoView"]["InstructionList"]]
+    chain = longest_chain(loop.assembly, latencies)
+    return Cycles(summary["TotalCycles"] / ITERATIONS, summary["BlockRThroughput"], chain)
 
 
 def cycles_among(blocks: Sequence[Block]) -> Iterator[list[Block]]:
@@ -100,20 +133,20 @@ def main() -> int:
     if not shutil.which(f"llvm-mca-{LLVM}"):
         parser.error(f"llvm-mca-{LLVM} is missing. On Debian: apt-get install llvm-{LLVM}")
 
-    rows = [("Case", "Share", "Instructions", "Spills", IN_ORDER, OUT_OF_ORDER, "Chain")]
+    rows = [["Case", "Share", "Instructions", "Spills", *CPUS, "Chained"]]
     all_clean = True
     for result in json.loads(args.counts.read_text())["results"]:
         name = result["case"]["name"]
         for loop in hot_loops(result):
-            little, big = simulate(loop, IN_ORDER), simulate(loop, OUT_OF_ORDER)
-            waits = big.taken > CHAIN_SLACK * big.least
+            cycles = [simulate(loop, cpu) for cpu in CPUS]
+            waits = any(each.is_chained for each in cycles)
             all_clean &= not (waits or loop.spills)
-            figures = (f"{loop.share:.0%}", len(loop.assembly), loop.spills, little, big)
-            rows.append((name, *map(str, figures), "yes" if waits else "no"))
+            figures = (f"{loop.share:.0%}", len(loop.assembly), loop.spills, *cycles)
+            rows.append([name, *map(str, figures), "yes" if waits else "no"])
             if args.assembly:
                 print(f"{name}, {loop.share:.0%}:", *loop.assembly, sep="\n    ", end="\n\n")
     print(format_table(rows, text_columns=1))
-    print("\nCycles per iteration, and in brackets the least that each core's units allow.")
+    print("\nCycles per iteration: as simulated / the least that the units allow / the chain.")
     return 0 if all_clean else 1
 
 
