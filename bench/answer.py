@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from lanewise.dtypes import is_whole
 
-from .operation import Array, Operation, chain, outputs
+from .operation import Array, Operation, outputs
 from .tolerance import Tolerance, tolerance_of
 
 # Elements compared at a time, so that the temporaries stay in cache.
@@ -25,19 +26,28 @@ def require_right(contestant: str, fault: str | None) -> None:
         raise NoAnswerError(f"wrong answer from {contestant}: {fault}")
 
 
+def layout_fault(results: Sequence[Array], source: Array) -> str | None:
+    """What keeps results from being arrays of their own, in C order."""
+    if any(np.may_share_memory(y, source) for y in results):
+        return "a view of the input"
+    return None if all(y.flags.c_contiguous for y in results) else "not in C order"
+
+
 class Answer:
     """The expected result of `operations` on `x`. Quantized tensors are given as their codes."""
 
-    def __init__(self, operations: Sequence[Operation], x: Array) -> None:
-        *earlier, self._last = operations
-        self._last_input = chain([operation.reference_kernel() for operation in earlier])(x)
-        results = list(outputs(self._last.reference_kernel()(self._last_input)))
+    def __init__(self, operations: Sequence[Operation], x: Array, *operands: Array) -> None:
+        remaining = iter(operands)
+        for o in operations:
+            self._last, self._last_input = o, x
+            x = o.reference_kernel()(x, *islice(remaining, len(o.operands)))
+        results = list(outputs(x))
         self._shapes = [result.shape for result in results]
         self._indices = results.pop() if self._last.returns_indices else None
         self._values = results[0] if results else None
         if self._values is not None and not is_whole(dtype := self._last.result.dtype):
             # Held in float32 where that is ample, which halves the memory and time of each check.
-            self._values = self._values.astype(np.promote_types(dtype, np.float32))
+            self._values = self._values.astype(np.promote_types(dtype, np.float32), "C")
         self._tolerances = {peer: tolerance_of(operations, peer=peer) for peer in (False, True)}
 
     def fault(self, result: Any, *, peer: bool = False) -> str | None:

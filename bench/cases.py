@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,9 @@ from typing import Any
 import numpy as np
 
 from . import typed_reference
+from .operators import CHOICES, CLAMPS, OPERANDS, OPERATORS, WEIGHTS
 
-ARG_REDUCTIONS = ("argmin", "argmax")
-TOTALS = ("sum", "prod", "sum_squares")
-REDUCTIONS = ("sum", "mean", "prod", "sum_squares", "min", "max", *ARG_REDUCTIONS, "var", "std")
-POOLS = ("max_pool", "avg_pool", "l2_pool")
-CONVERSIONS = ("quantize", "dequantize", "astype")
-OPERATORS = (*REDUCTIONS, "l2_normalize", "batch_norm", "activate", *POOLS, "pad", *CONVERSIONS)
-# These only choose among their inputs.
-CHOICES = ("min", "max", *ARG_REDUCTIONS, "max_pool", "pad")
-CLAMPS = ("identity", "relu", "relu6", "clip")
+Step = dict[str, Any]
 
 # The groups of types that are summarized apart.
 FLOATS = ("float32", "float16", "bfloat16", "float64")
@@ -30,11 +24,9 @@ INTEGER, QUANTIZED = "integer", "quantized"
 FAMILIES = (*FLOATS, INTEGER, QUANTIZED)
 WHOLE_TYPES = ("bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")))
 
-# The arrays that the runner draws for a batch_norm step.
-STATISTICS = ("mean", "var", "gamma", "beta")
-
 _REQUIRED_FIELDS = ("name", "dtype", "shape", "steps")
-_FIELDS = (*_REQUIRED_FIELDS, "scale", "zero_point")
+_FIELDS = (*_REQUIRED_FIELDS, "scale", "zero_point", "view")
+_SLICE = re.compile(r"(-?\d+)?:(-?\d+)?(?::(-?[1-9]\d*)?)?")
 
 
 class CaseError(ValueError):
@@ -48,10 +40,12 @@ class Case:
     name: str
     dtype: str
     shape: tuple[int, ...]
-    steps: tuple[dict[str, Any], ...]
+    steps: tuple[Step, ...]
     # With a scale, the input is quantized and `dtype` is that of its codes.
     scale: float | None = None
     zero_point: int | None = None
+    # With an index here, the input is that view of an array of `shape`.
+    view: str | None = None
 
     @property
     def family(self) -> str:
@@ -65,7 +59,26 @@ class Case:
         first, *rest = self.steps
         if self.scale is not None and [step["op"] for step in rest] == ["quantize"]:
             return _gives_floats_for_codes(first)
-        return not rest
+        is_two_calls = first["op"] in ("min", "max") and first.get("return_indices")
+        return not rest and not is_two_calls
+
+    def with_batch(self, extent: int) -> Case:
+        """The case with another first extent, in its input and the drawn arrays that share it."""
+        first = (
+            slice(None)
+            if self.view is None
+            else per_axis(parse_index(self.view), len(self.shape))[0]
+        )
+        batch = len(range(self.shape[0])[first])
+
+        def resized(name: str, value: Any) -> Any:
+            is_shape = name in OPERANDS and isinstance(value, list)
+            has_batch = is_shape and len(value) == len(self.shape) and value[0] == batch
+            return [extent, *value[1:]] if has_batch else value
+
+        steps = [{name: resized(name, step[name]) for name in step} for step in self.steps]
+        rows = self.shape[0] + (extent - batch) * abs(first.step or 1)
+        return replace(self, shape=(rows, *self.shape[1:]), steps=tuple(steps))
 
     def record(self) -> dict[str, Any]:
         """The case as a line of a case file holds it."""
@@ -96,6 +109,7 @@ def select_cases(
     operators: Collection[str] = (),
     dtypes: Collection[str] = (),
     single: bool = False,
+    chains: bool = False,
 ) -> Iterator[Case]:
     """The cases that pass every filter given. Within a filter, any one value is enough."""
     return (
@@ -105,14 +119,35 @@ def select_cases(
         and (not operators or any(step["op"] in operators for step in case.steps))
         and (not dtypes or any(_has_type(case, name) for name in dtypes))
         and (not single or case.is_single)
+        and (not chains or not case.is_single)
     )
+
+
+def parse_index(text: Any) -> tuple[Any, ...]:
+    """An index of slices and an ellipsis, from the text that Python has between the brackets."""
+
+    def parse(item: str) -> Any:
+        if item == "...":
+            return ...
+        if match := _SLICE.fullmatch(item):
+            return slice(*(bound and int(bound) for bound in match.groups()))
+        raise CaseError(f'an index is slices and "...", such as "8:-8, ..., ::-1", not {text!r}')
+
+    return tuple(parse(item.strip()) for item in str(text).split(","))
+
+
+def per_axis(index: tuple[Any, ...], rank: int) -> list[slice]:
+    """An index with a slice for every axis."""
+    at = index.index(...) if ... in index else len(index)
+    before, after = index[:at], index[at + 1 :]
+    return [*before, *[slice(None)] * (rank - len(before) - len(after)), *after]
 
 
 def _has_type(case: Case, name: str) -> bool:
     return name == (case.family if name in FAMILIES else case.dtype)
 
 
-def _gives_floats_for_codes(step: dict[str, Any]) -> bool:
+def _gives_floats_for_codes(step: Step) -> bool:
     if step["op"] == "activate":
         activation = step["activation"]
         return (activation["name"] if isinstance(activation, dict) else activation) not in CLAMPS
@@ -153,7 +188,7 @@ def _parse_case(record: Any) -> Case:
         raise CaseError(f"name must be some text, not {name!r}")
     if not isinstance(dtype, str) or (dtype != "bfloat16" and dtype not in np.sctypeDict):
         raise CaseError(f'dtype must name a NumPy type, such as "float32", not {dtype!r}')
-    if not isinstance(shape, list) or not shape or any(type(n) is not int or n < 1 for n in shape):
+    if not _is_shape(shape):
         raise CaseError(f"shape must be a list of positive integers, not {shape!r}")
     if not isinstance(steps, list) or not steps:
         raise CaseError(f'steps must be a list such as [{{"op": "sum"}}], not {steps!r}')
@@ -161,9 +196,15 @@ def _parse_case(record: Any) -> Case:
         _check_step(step)
     if any(step.get("return_indices") for step in steps[:-1]):
         raise CaseError("only the last step may set return_indices")
+    if (view := record.get("view")) is not None:
+        parse_index(view)
     # NumPy knows the name "bfloat16" only once ml_dtypes is imported.
     dtype = dtype if dtype == "bfloat16" else np.dtype(dtype).name
-    return Case(name, dtype, tuple(shape), tuple(steps), *_parse_coding(record))
+    return Case(name, dtype, tuple(shape), tuple(steps), *_parse_coding(record), view)
+
+
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(n) is int and n > 0 for n in value)
 
 
 def _parse_coding(record: dict[str, Any]) -> tuple[float | None, int | None]:
@@ -186,7 +227,7 @@ def _check_step(step: Any) -> None:
     if op not in OPERATORS:
         raise CaseError(f"unknown op {op!r}; choose from {', '.join(OPERATORS)}")
 
-    drawn = STATISTICS if op == "batch_norm" else ()
+    drawn = WEIGHTS.get(op, ())
     if arrays := [name for name in arguments if name in (*drawn, "sum_squares")]:
         raise CaseError(f"{op}: leave out {arrays[0]!r}; a case file holds no arrays")
     try:
@@ -195,6 +236,15 @@ def _check_step(step: Any) -> None:
     except TypeError as error:
         raise CaseError(f"{op}: {error}") from None
 
+    for name in OPERANDS:
+        is_number = name == "other" and type(arguments.get(name)) in (int, float)
+        if name in arguments and not is_number and not _is_shape(arguments[name]):
+            choices = "a number or a shape" if name == "other" else "a shape"
+            raise CaseError(
+                f"{op}: {name} must be {choices}, such as [64, 1], not {arguments[name]!r}"
+            )
+    if op == "slice":
+        parse_index(arguments["index"])
     activation = arguments.get("activation")
     if isinstance(activation, dict) and "name" not in activation:
         raise CaseError(f'{op}: the activation needs a "name" beside its parameters')

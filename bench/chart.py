@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ from .results import MODES, Result, summarize
 
 SUFFIXES = tuple(f".{suffix}" for suffix in FigureCanvasBase.get_supported_filetypes())
 
-_BAR_HEIGHT = 0.4
-_INCHES_PER_CASE = 0.32
+# The share of a case's row that its bars fill.
+_BARS_HEIGHT = 0.8
+_INCHES_PER_BAR = 0.16
 
 
 def save_chart(
@@ -22,16 +24,19 @@ def save_chart(
 ) -> None:
     """Draw each case that has the baseline. Bars grow from 1x, so that losses point left."""
     raced = [result for result in results if result.ratios_to(baseline)]
-    figure = Figure(figsize=(10, 1.8 + _INCHES_PER_CASE * len(raced)), layout="constrained")
+    summaries = summarize(results, baseline)
+    inches = 1.8 + _INCHES_PER_BAR * len(summaries) * len(raced)
+    figure = Figure(figsize=(10, inches), layout="constrained")
     axes = figure.subplots()
     rows = np.arange(len(raced))
 
-    for offset, (mode, summary) in enumerate(summarize(results, baseline).items()):
-        ratios = np.array([result.ratios_to(baseline)[mode] for result in raced])
+    for place, (mode, summary) in enumerate(summaries.items()):
+        has_mode = [mode in result.seconds for result in raced]
+        ratios = np.array([r.ratios_to(baseline)[mode] for r in compress(raced, has_mode)])
         label = f"{mode} (geometric mean {summary.geometric_mean:.2f}x)"
-        bars = axes.barh(
-            rows + (offset - 0.5) * _BAR_HEIGHT, ratios - 1, _BAR_HEIGHT, left=1, label=label
-        )
+        height = _BARS_HEIGHT / len(summaries)
+        offset = (place + 0.5) * height - _BARS_HEIGHT / 2
+        bars = axes.barh(rows[has_mode] + offset, ratios - 1, height, left=1, label=label)
         axes.bar_label(bars, [f"{ratio:.2f}x" for ratio in ratios], padding=2, fontsize=7)
 
     # A case's name is the user's own text: a pair of dollar signs in it is not a formula.

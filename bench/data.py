@@ -9,7 +9,8 @@ import numpy as np
 
 from lanewise.dtypes import INT64, is_whole, limits
 
-from .operation import Array, Operation
+from .operation import Array, Operation, Value
+from .operators import MASKS, SOFTMAXES
 
 # Off zero, so that totals do not cancel and a variance has a mean to remove.
 _MEAN = 0.5
@@ -23,6 +24,11 @@ _LARGEST_INTEGER = 1 << 40
 _FACTORS = 6
 # Standard deviations between the middle of an integer type and its ends, for a cast to it.
 _CAST_MARGIN = 8
+# These are given positive inputs, which stay this far from the pole at zero.
+_POSITIVE_ONLY = ("sqrt", "rsqrt", "log", "reciprocal", "power")
+_LEAST_POSITIVE = 0.1
+# The shortest sequence under a padding mask, as a share of the longest.
+_SHORTEST_SEQUENCE = 0.25
 # Elements that one thread draws at a time.
 _CHUNK = 1 << 20
 
@@ -45,6 +51,38 @@ def make_input_in_parallel(first: Operation, rng: np.random.Generator) -> Array:
     return x.reshape(first.shape)
 
 
+def make_operands(o: Operation, rng: np.random.Generator) -> list[Array]:
+    """The further arrays that an operation is given at run time."""
+    return [
+        _draw_mask(value.shape, o.shape, rng) if name in MASKS else draw_other(o.op, value, rng)
+        for name, value in o.operands.items()
+    ]
+
+
+def draw_other(op: str, other: Value, rng: np.random.Generator) -> Array:
+    """The second array of an elementwise operator. A divisor keeps away from zero."""
+    shape, dtype, _ = other
+    if is_whole(dtype):
+        low, high = limits(dtype)
+        low = 1 if op == "divide" else max(low, -_LARGEST_INTEGER)
+        return np.asarray(rng.integers(low, min(high, _LARGEST_INTEGER), shape, dtype, True))
+    least = 0.5 if op == "divide" else -1
+    x = rng.random(shape, np.float64 if dtype == np.float64 else np.float32)
+    x *= 2 - least
+    x += least
+    return x.astype(dtype, copy=False)
+
+
+def _draw_mask(shape: tuple[int, ...], masked: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """A mask that broadcasts is one of padding, along its last long axis. Any other is noise."""
+    if math.prod(shape) == math.prod(masked):
+        return np.asarray(rng.integers(0, 2, shape, bool))
+    length = next((n for n in reversed(shape) if n > 1), 1)
+    shortest = math.ceil(length * _SHORTEST_SEQUENCE)
+    kept = rng.integers(shortest, length, (math.prod(shape) // length, 1), endpoint=True)
+    return np.asarray(np.arange(length) < kept).reshape(shape)
+
+
 def _draw(first: Operation, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     if is_whole(first.dtype):
         return _draw_whole(first, shape, rng)
@@ -55,6 +93,8 @@ def _draw(first: Operation, shape: tuple[int, ...], rng: np.random.Generator) ->
     x += mean
     if first.op == "activate" and first.activation()[0] == "sqrt":
         np.abs(x, out=x)
+    if first.op in _POSITIVE_ONLY:
+        np.add(np.abs(x, out=x), _LEAST_POSITIVE, out=x)
     return x.astype(first.dtype, copy=False)
 
 
@@ -85,7 +125,7 @@ def _distribution(first: Operation) -> tuple[float, float]:
     if first.op == "prod":
         # Factors so close to one that the whole product stays near it.
         return 1.0, 0.3 / math.sqrt(first.length)
-    if first.op == "activate":
+    if first.op in ("activate", *SOFTMAXES):
         return _MEAN, _ACTIVATION_SPREAD
     if first.op == "astype" and first.result.dtype.kind in "iu":
         # Outside the type's range, every library has a rule of its own.

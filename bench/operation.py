@@ -4,29 +4,38 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import lanewise as lw
-from lanewise.dtypes import DType, arithmetic_type, is_whole
+from lanewise.dtypes import DType, is_whole
 from lanewise.quantization import Coding
 
 from . import reference, typed_reference
-from .cases import ARG_REDUCTIONS, CHOICES, CLAMPS, CONVERSIONS, POOLS, REDUCTIONS, TOTALS, Case
+from .cases import per_axis
+from .operators import (
+    ARG_REDUCTIONS,
+    CHOICES,
+    CLAMPS,
+    COMPARISONS,
+    CONVERSIONS,
+    NORMALIZATIONS,
+    POOLS,
+    REDUCTIONS,
+    TOTALS,
+)
 
 Array = NDArray[Any]
-# One array in, one array or a tuple of them out, in some library's own array type.
-Kernel = Callable[[Any], Any]
+# The input and any operands in, one array or a tuple out, in some library's own array type.
+Kernel = Callable[..., Any]
 Windows = reference._Windows
-
-
-class RefusedError(Exception):
-    """`lanewise.validate` refused the case."""
 
 
 class Value(NamedTuple):
@@ -46,6 +55,10 @@ class Operation:
     input: Value
     # The first, if it gives indices as well.
     result: Value
+    # The further arrays that it is given at run time. Its kernels take them after the input.
+    operands: dict[str, Value] = field(default_factory=dict)
+    # Whether the input is a temporary that nothing else will read.
+    owns_input: bool = False
 
     def __getitem__(self, name: str) -> Any:
         """An argument, or its default."""
@@ -71,7 +84,12 @@ class Operation:
         return partial(typed_reference.evaluate, self)
 
     def lanewise_kernel(self) -> Kernel:
-        return _lanewise_kernel(self.op, self.arguments)
+        return lanewise_kernel(self.op, self.arguments, self.operands)
+
+    @property
+    def in_place(self) -> bool:
+        """Whether a peer may write the result over the input."""
+        return self.owns_input and self.input == self.result and bool(self.shape)
 
     @property
     def is_conversion(self) -> bool:
@@ -87,8 +105,9 @@ class Operation:
 
     @property
     def only_chooses(self) -> bool:
-        """Whether each result is one of the inputs or a constant, so that nothing is rounded."""
-        return self.op in CHOICES or (self.is_clamp and is_whole(self.result.dtype))
+        """Whether each result is an input, a constant or a bool, so that nothing is rounded."""
+        selects = self.op in ("minimum", "maximum", "where", *COMPARISONS) and not self.coding
+        return self.op in CHOICES or selects or (self.is_clamp and is_whole(self.result.dtype))
 
     @property
     def rounds_average(self) -> bool:
@@ -98,7 +117,7 @@ class Operation:
 
     @property
     def works_along_axes(self) -> bool:
-        return self.op in (*REDUCTIONS, *POOLS, "l2_normalize")
+        return self.op in (*REDUCTIONS, *POOLS, *NORMALIZATIONS)
 
     @cached_property
     def axes(self) -> tuple[int, ...]:
@@ -153,6 +172,32 @@ class Operation:
         return widths
 
     @property
+    def ranges(self) -> list[range]:
+        """The places that a slice takes along each axis."""
+        index = per_axis(self["index"], len(self.shape))
+        return [range(n)[item] for n, item in zip(self.shape, index, strict=True)]
+
+    @property
+    def sliced_axes(self) -> list[int]:
+        return [axis for axis, cells in enumerate(self.ranges) if cells != range(self.shape[axis])]
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """A transposition's axes, counted from the front."""
+        rank = len(self.shape)
+        return tuple(int(axis) % rank for axis in np.ravel(self["axes"] or range(rank)[::-1]))
+
+    def weight(self, name: str) -> Array:
+        """A norm's gamma or beta in the input's type, shaped to broadcast."""
+        shape = [n if axis in self.axes else 1 for axis, n in enumerate(self.shape)]
+        weight: Array = self[name].astype(self.dtype)
+        return weight.reshape(shape[self.axes[0] :])
+
+    def aligned(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of an array that broadcasts against the input, with as many axes."""
+        return (1,) * (len(self.shape) - len(shape)) + shape
+
+    @property
     def returns_indices(self) -> bool:
         return self.op in ARG_REDUCTIONS or bool(self.arguments.get("return_indices"))
 
@@ -181,39 +226,39 @@ class Operation:
         return replace(self, op=op, arguments={"axis": self.axes, "keepdims": True})
 
 
-def bind_steps(case: Case, rng: np.random.Generator, device: str = "cpu") -> list[Operation]:
-    """Trace a case with lanewise to learn each step's input, before any large array is made."""
-    operations = []
-
-    def trace(x: Any) -> Any:
-        for step in case.steps:
-            op, source = step["op"], _describe(x)
-            arguments = _arguments(step, source, rng)
-            x = _lanewise_kernel(op, arguments)(x)
-            operations.append(Operation(op, arguments, source, _describe(outputs(x)[0])))
-        return x
-
-    try:
-        info = lw.TensorInfo(case.shape, case.dtype, scale=case.scale, zero_point=case.zero_point)
-    except (TypeError, ValueError) as error:
-        raise RefusedError(str(error)) from None
-    status = lw.validate(trace, info, device=device)
-    if not status:
-        raise RefusedError(status.message)
-    return operations
-
-
-def chain(kernels: Sequence[Kernel]) -> Kernel:
-    """The kernels, one after another."""
+def chain(kernels: Sequence[Kernel], operand_counts: Sequence[int] = ()) -> Kernel:
+    """The kernels, one after another. Each takes its count of the operands, in order."""
     if len(kernels) == 1:
         return kernels[0]
+    shares = [slice(*ends) for ends in pairwise(accumulate(operand_counts, initial=0))]
 
     def chained(x: Any) -> Any:
         for kernel in kernels:
             x = kernel(x)
         return x
 
-    return chained
+    def with_operands(x: Any, *operands: Any) -> Any:
+        for kernel, share in steps:
+            x = kernel(x, *operands[share])
+        return x
+
+    if not any(operand_counts):
+        return chained
+    steps = list(zip(kernels, shares, strict=True))
+    return with_operands
+
+
+def operand_counts(operations: Sequence[Operation]) -> list[int]:
+    return [len(o.operands) for o in operations]
+
+
+def lanewise_function(operations: Sequence[Operation]) -> Kernel:
+    """The direct calls of a whole case, from its input and its operands."""
+    kernels = [o.lanewise_kernel() for o in operations]
+    if (last := operations[-1]).op == "slice":
+        # Indexing gives a view, and every contestant has to write its result.
+        kernels[-1] = chain([kernels[-1], partial(lw.reshape, shape=last.result.shape)])
+    return chain(kernels, operand_counts(operations))
 
 
 def outputs(result: Any) -> tuple[Any, ...]:
@@ -227,33 +272,20 @@ def coding_of(x: Any) -> Coding | None:
     return quantization.coding if quantization else None
 
 
-def _describe(x: Any) -> Value:
-    return Value(tuple(x.shape), np.dtype(x.dtype), coding_of(x))
-
-
-def _lanewise_kernel(op: str, arguments: dict[str, Any]) -> Kernel:
+def lanewise_kernel(op: str, arguments: dict[str, Any], operands: Collection[str]) -> Kernel:
+    """A step as lanewise's own calls."""
+    arguments = dict(arguments)
     if isinstance(arguments.get("activation"), tuple):
         name, parameters = arguments["activation"]
-        arguments = {**arguments, "activation": lw.Activation(name, **parameters)}
-    return partial(getattr(lw, op), **arguments)
-
-
-def _arguments(step: dict[str, Any], source: Value, rng: np.random.Generator) -> dict[str, Any]:
-    arguments = {name: _tuples(value) for name, value in step.items() if name != "op"}
-    if isinstance(arguments.get("activation"), dict):
-        parameters = dict(arguments["activation"])
-        arguments["activation"] = (parameters.pop("name"), parameters)
-    if step["op"] == "batch_norm":
-        # A layout that does not fit the shape is left for lanewise to refuse in its own words.
-        layout = str(arguments.get("layout") or "NC").upper()
-        channels = dict(zip(layout, source.shape, strict=False)).get("C", 1)
-        dtype = arithmetic_type(source.dtype)
-        mean, beta = rng.uniform(-1, 1, (2, channels)).astype(dtype)
-        var, gamma = rng.uniform(0.5, 2, (2, channels)).astype(dtype)
-        arguments.update(mean=mean, var=var, gamma=gamma, beta=beta)
-    return arguments
-
-
-def _tuples(value: Any) -> Any:
-    """JSON's lists as the tuples that a caller would write."""
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+        arguments["activation"] = lw.Activation(name, **parameters)
+    if op == "slice":
+        return itemgetter(arguments["index"])
+    if op == "where":
+        return partial(lambda x, condition, other: lw.where(condition, x, other), **arguments)
+    if "other" in arguments:
+        return partial(getattr(lw, op), b=arguments["other"])
+    if op in ("min", "max") and arguments.pop("return_indices", False):
+        values, indices = (partial(getattr(lw, each), **arguments) for each in (op, f"arg{op}"))
+        return lambda x: (values(x), indices(x))
+    call = partial(getattr(lw, op), **arguments)
+    return (lambda x, mask: call(x, where=mask)) if "where" in operands else call

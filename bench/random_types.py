@@ -13,8 +13,10 @@ import numpy as np
 from lanewise.dtypes import CODES, limits
 
 from . import random_cases as draws
-from .cases import CLAMPS, FAMILIES, INTEGER, QUANTIZED, WHOLE_TYPES, Case
-from .random_cases import Draw, Family
+from . import random_chains as chains
+from .cases import FAMILIES, INTEGER, QUANTIZED, WHOLE_TYPES, Case, Step
+from .operators import CLAMPS
+from .random_shapes import Draw, Family, feature_maps, vectors
 
 _DEFAULT_FAMILIES = {"float32", "float16"}
 _CODE_TYPES = {"uint8": 10, "int8": 8, "int16": 1, "uint16": 1}
@@ -44,11 +46,10 @@ def _draw_case(rng: Random, family: str, number: int, gpu: bool) -> Case:
     dtype, operators = _type_and_operators(rng, family)
     # Narrow types come in the shapes that float32 does: they are there to save memory.
     itemsize = 8 if dtype.endswith("64") else 4
-    kind, shape, step = draws.draw(rng, operators, itemsize, gpu=gpu)
-    name = f"{draws.name_of(number, kind, shape, step)}, "
+    case = draws.draw(rng, operators, dtype, itemsize, gpu=gpu)
     if family == QUANTIZED:
-        return _quantized(rng, Case(f"{name}quantized {dtype}", dtype, shape, (step,)))
-    return Case(f"{name}{dtype}", dtype, shape, (step,))
+        return _quantized(rng, replace(case, name=f"{number}: {case.name}, quantized {dtype}"))
+    return replace(case, name=f"{number}: {case.name}, {dtype}")
 
 
 def _type_and_operators(rng: Random, family: str) -> tuple[str, dict[Family, int]]:
@@ -89,9 +90,9 @@ def _only(family: Family, accept: Callable[[str, str], bool]) -> Family:
 
     def draw(rng: Random, elements: int) -> Draw:
         while True:
-            kind, shape, step = family(rng, elements)
-            if accept(kind, step["op"]):
-                return kind, shape, step
+            kind, shape, steps = family(rng, elements)
+            if accept(kind, steps[0]["op"]):
+                return kind, shape, steps
 
     return draw
 
@@ -104,17 +105,17 @@ def _of_images(family: Family) -> Family:
     return _only(family, lambda kind, op: kind == "an image" and op not in ("prod", "l2_pool"))
 
 
-def _elementwise(*steps: dict[str, Any]) -> Family:
+def _elementwise(*steps: Step) -> Family:
     def draw(rng: Random, elements: int) -> Draw:
-        kind, shape, _ = draws.vectors(rng, elements)
-        return kind, shape, rng.choice(steps)
+        kind, shape, _ = vectors(rng, elements)
+        return kind, shape, [rng.choice(steps)]
 
     return draw
 
 
 def _global_mean(rng: Random, elements: int) -> Draw:
-    kind, shape, layout = draws.feature_maps(rng, elements)
-    return kind, shape, {"op": "mean", "axis": [layout.index("H"), layout.index("W")]}
+    kind, shape, layout = feature_maps(rng, elements)
+    return kind, shape, [{"op": "mean", "axis": [layout.index("H"), layout.index("W")]}]
 
 
 _TO_FLOAT32 = _elementwise({"op": "astype", "dtype": "float32"})
@@ -137,6 +138,10 @@ _ON_PIXELS = {
     _of_images(draws.pad): 2,
     _of_images(_TO_FLOAT32): 1,
     _of_images(_CLIP): 1,
+    _of_images(draws.binary): 2,
+    _of_images(draws.transpose): 1,
+    _of_images(draws.crop): 1,
+    chains.frame: 4,
 }
 # Label maps, masks, counts and samples.
 _ON_LABELS = {
@@ -152,6 +157,12 @@ _ON_TOKENS = {
     _of_kinds(draws.batch_norm, "feature maps"): 2,
     _of_kinds(draws.pool, "feature maps"): 2,
     _TO_FLOAT32: 1,
+    draws.softmax: 2,
+    draws.norm: 2,
+    draws.binary: 2,
+    draws.transpose: 1,
+    chains.on_tokens: 3,
+    chains.attention_weights: 2,
 }
 _ON_TABLES = {
     _of_kinds(draws.reduction, "a table", "points", "embeddings", "a vector"): 10,
@@ -161,4 +172,9 @@ _ON_TABLES = {
     draws.batch_norm: 1,
     draws.pad: 1,
     _TO_FLOAT32: 1,
+    draws.softmax: 1,
+    draws.binary: 2,
+    draws.unary: 2,
+    draws.transpose: 1,
+    chains.expression: 3,
 }

@@ -63,18 +63,31 @@ def _arg_reduce(find: Callable[..., Any], x: ArrayLike, axis: Axis, keepdims: bo
 
 @_quiet
 def sum(
-    x: ArrayLike, axis: Axis = None, *, keepdims: bool = False, dtype: DTypeLike | None = None
+    x: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: DTypeLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
-    """The total."""
-    return _reduce(np.add, x, axis, keepdims)
+    """The total of what `where` chooses."""
+    return _reduce(np.add, x if where is None else np.where(where, _float64(x), 0), axis, keepdims)
 
 
 @_quiet
 def mean(
-    x: ArrayLike, axis: Axis = None, *, keepdims: bool = False, dtype: DTypeLike | None = None
+    x: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: DTypeLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
-    """The total over the count; NaN for an empty axis."""
-    return sum(x, axis, keepdims=keepdims) / _count(x, axis)
+    """The total over the count; NaN if there is nothing to count."""
+    total = sum(x, axis, keepdims=keepdims, where=where)
+    if where is None:
+        return total / _count(x, axis)
+    return total / sum(np.broadcast_to(_float64(where) != 0, np.shape(x)), axis, keepdims=keepdims)
 
 
 @_quiet
@@ -188,6 +201,17 @@ def activate(x: ArrayLike, activation: Activation) -> Array:
     return ACTIVATIONS[name](_float64(x), **parameters)
 
 
+# Functions of one array, which take it in float64.
+
+MATHS: dict[str, Callable[[Array], Any]] = {
+    **{name: getattr(np, name) for name in ("negative", "abs", "square", "reciprocal", "sqrt")},
+    **{name: getattr(np, name) for name in ("exp", "log", "tanh", "sin", "cos")},
+    **{name: getattr(np, name) for name in ("floor", "ceil", "rint")},
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "erf": lambda x: np.fromiter(map(math.erf, x.ravel()), np.float64, x.size).reshape(x.shape),
+}
+
+
 # Normalization
 
 
@@ -227,6 +251,47 @@ def batch_norm(
     if beta is not None:
         y += per_channel(beta)
     return y if activation is None else activate(y, activation)
+
+
+@_quiet
+def log_softmax(x: ArrayLike, axis: Axis = -1) -> Array:
+    """`x - log(sum(exp(x)))`, with the greatest element taken out so that nothing overflows."""
+    shifted = _float64(x) - max(x, axis, keepdims=True)
+    return np.asarray(shifted - np.log(sum(np.exp(shifted), axis, keepdims=True)))
+
+
+def softmax(x: ArrayLike, axis: Axis = -1) -> Array:
+    """`exp(x) / sum(exp(x))`."""
+    return np.exp(log_softmax(x, axis))
+
+
+def _along(parameter: ArrayLike, x: ArrayLike, axis: Axis) -> Array:
+    axes = _axes(x, axis)
+    return _float64(parameter).reshape([n if a in axes else 1 for a, n in enumerate(np.shape(x))])
+
+
+@_quiet
+def rms_norm(
+    x: ArrayLike, axis: Axis = -1, *, gamma: ArrayLike | None = None, epsilon: float = 1e-6
+) -> Array:
+    """`gamma * x / sqrt(mean(x²) + epsilon)`."""
+    x = _float64(x)
+    y: Array = x / np.sqrt(mean(x * x, axis, keepdims=True) + epsilon)
+    return y if gamma is None else y * _along(gamma, x, axis)
+
+
+@_quiet
+def layer_norm(
+    x: ArrayLike,
+    axis: Axis = -1,
+    *,
+    gamma: ArrayLike | None = None,
+    beta: ArrayLike | None = None,
+    epsilon: float = 1e-5,
+) -> Array:
+    """`gamma * (x - mean(x)) / sqrt(var(x) + epsilon) + beta`."""
+    y = rms_norm(_float64(x) - mean(x, axis, keepdims=True), axis, gamma=gamma, epsilon=epsilon)
+    return y if beta is None else y + _along(beta, x, axis)
 
 
 # Pooling. A box window is separable, so each pool works along one spatial axis at a time.

@@ -15,10 +15,7 @@ import numpy as np
 import lanewise as lw
 
 from .peers import Peer
-from .results import FLOOR, MODES, Result, by_family, summarize
-
-_HEADER = ("Case", "Best peer", "Peer us", "Plan us", "Call us", "Plan", "Call", "Floor us")
-_FAMILY_HEADER = ("Family", "Cases", "Plan", "worst", "of floor", "Call", "worst", "of floor")
+from .results import FLOOR, Result, by_family, by_length, modes_for, summarize
 
 
 def describe_setup(peers: Mapping[str, Peer]) -> dict[str, Any]:
@@ -48,13 +45,16 @@ def format_setup(setup: Mapping[str, Any]) -> str:
 
 def format_results(results: Sequence[Result]) -> str:
     """The table of times, what was left out of it and why, and the summary."""
-    rows = [_row(result) for result in results if result.status == "timed"]
+    modes = modes_for(result.case for result in results)
+    titles = [mode.title() for mode in modes]
+    header = ["Case", "Best peer", "Peer us", *(f"{t} us" for t in titles), *titles, "Floor us"]
+    rows = [_row(result, modes) for result in results if result.status == "timed"]
     sections = [
-        format_table([_HEADER, *rows], text_columns=2) if rows else "",
+        format_table([header, *rows], text_columns=2) if rows else "",
         *omissions(results),
         section("The best peer's time over lanewise's", summary_lines(results)),
         section("The floor's time over lanewise's", summary_lines(results, FLOOR)),
-        family_section(results),
+        *group_sections(results),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -68,20 +68,29 @@ def omissions(results: Sequence[Result]) -> list[str]:
     ]
 
 
-def family_section(results: Sequence[Result]) -> str:
-    """The summary for each family of types, and for all of them."""
-    families = by_family(results)
+def group_sections(results: Sequence[Result]) -> list[str]:
+    """Single operators and chains apart: the summary for each family of types, and for all."""
+    titles = {"single": "Single operators", "chains": "Chains"}
+    return [
+        section(f"{titles[name]}, against the best peer and the floor", _family_table(members))
+        for name, members in by_length(results).items()
+    ]
+
+
+def _family_table(results: Sequence[Result]) -> list[str]:
+    families, modes = by_family(results), modes_for(result.case for result in results)
     if len(families) > 1:
-        families["all"] = [result for members in families.values() for result in members]
-    rows = [_family_row(family, members) for family, members in families.items()]
-    table = format_table([_FAMILY_HEADER, *rows], text_columns=1).splitlines() if rows else []
-    return section("By type, against the best peer and the floor", [f"  {row}" for row in table])
+        families["all"] = list(results)
+    columns = [column for mode in modes for column in (mode.title(), "worst", "of floor")]
+    rows = [_family_row(family, members, modes) for family, members in families.items()]
+    table = format_table([["Family", "Cases", *columns], *rows], text_columns=1)
+    return [f"  {line}" for line in table.splitlines()]
 
 
-def _family_row(family: str, results: Sequence[Result]) -> list[str]:
+def _family_row(family: str, results: Sequence[Result], modes: Sequence[str]) -> list[str]:
     peers, floor = summarize(results), summarize(results, FLOOR)
     row = [family, str(len(results))]
-    for mode in MODES:
+    for mode in modes:
         row.append(f"{peers[mode].geometric_mean:.2f}x" if peers else "-")
         row.append(f"{peers[mode].worst_ratio:.2f}x" if peers else "-")
         row.append(f"{floor[mode].geometric_mean:.0%}")
@@ -115,9 +124,14 @@ def results_document(results: Sequence[Result]) -> dict[str, Any]:
             {**result.record(), "best_peer": result.best_peer, "ratios": result.ratios}
             for result in results
         ],
-        **_summaries(results),
-        "families": {family: _summaries(members) for family, members in by_family(results).items()},
+        **_with_families(results),
+        **{name: _with_families(members) for name, members in by_length(results).items()},
     }
+
+
+def _with_families(results: Sequence[Result]) -> dict[str, Any]:
+    families = {family: _summaries(members) for family, members in by_family(results).items()}
+    return {**_summaries(results), "families": families}
 
 
 def summary_document(results: Sequence[Result], baseline: str | None = None) -> dict[str, Any]:
@@ -128,14 +142,14 @@ def _summaries(results: Sequence[Result]) -> dict[str, Any]:
     return {"summary": summary_document(results), "floor_share": summary_document(results, FLOOR)}
 
 
-def _row(result: Result) -> list[str]:
+def _row(result: Result, modes: Sequence[str]) -> list[str]:
     best = result.best_peer
     return [
         result.case.name,
         best or "none",
         microseconds(result.peers[best].seconds) if best else "-",
-        *(microseconds(result.seconds[mode]) for mode in MODES),
-        *(f"{result.ratios[mode]:.2f}x" if best else "-" for mode in MODES),
+        *(microseconds(result.seconds[mode]) if mode in result.seconds else "-" for mode in modes),
+        *(f"{result.ratios[mode]:.2f}x" if mode in result.ratios else "-" for mode in modes),
         microseconds(result.seconds["floor"]),
     ]
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from .cases import FAMILIES, Case
 
-# lanewise is timed twice: through `plan.run(x, out=y)`, and through direct calls.
-MODES = ("plan", "call")
+# lanewise is timed through `plan.run(x, out=y)` and through direct calls, and on a chain also
+# through a function under `lanewise.fuse`.
+FUSED = "fused"
+MODES = ("plan", "call", FUSED)
 FLOOR = "floor"
 
 
@@ -27,7 +29,7 @@ class Result:
     case: Case
     status: Literal["timed", "skipped", "failed"]
     reason: str | None = None
-    # For "plan", "call" and "floor".
+    # For each mode that was timed, and for "floor".
     seconds: dict[str, float] = field(default_factory=dict)
     peers: dict[str, PeerTime] = field(default_factory=dict)
     # Why each of the other peers did not race.
@@ -53,7 +55,7 @@ class Result:
             theirs = self.peers[peer].seconds
         else:
             return {}
-        return {mode: theirs / self.seconds[mode] for mode in MODES}
+        return {mode: theirs / self.seconds[mode] for mode in MODES if mode in self.seconds}
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,27 @@ def by_family(results: Sequence[Result]) -> dict[str, list[Result]]:
     return {family: members for family, members in groups.items() if members}
 
 
+def by_length(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """The timed results of single operators and of chains, where there are any."""
+    timed = [result for result in results if result.status == "timed"]
+    groups = {
+        "single": [result for result in timed if result.case.is_single],
+        "chains": [result for result in timed if not result.case.is_single],
+    }
+    return {name: members for name, members in groups.items() if members}
+
+
+def modes_for(cases: Iterable[Case]) -> tuple[str, ...]:
+    """The modes that a table of these cases needs columns for."""
+    return MODES[:-1] if all(case.is_single for case in cases) else MODES
+
+
 def summarize(results: Sequence[Result], baseline: str | None = None) -> dict[str, Summary]:
-    """A summary for each mode, over the cases that have the baseline; empty if none has."""
-    raced = [result for result in results if result.ratios_to(baseline)]
-
-    def summary(mode: str) -> Summary:
-        ratios = [result.ratios_to(baseline)[mode] for result in raced]
-        worst = min(ratios)
-        worst_case = raced[ratios.index(worst)].case.name
-        return Summary(len(raced), statistics.geometric_mean(ratios), worst, worst_case)
-
-    return {mode: summary(mode) for mode in MODES} if raced else {}
+    """A summary for each mode, over the cases that have both it and the baseline."""
+    summaries = {}
+    for mode in MODES:
+        if raced := [result for result in results if mode in result.ratios_to(baseline)]:
+            ratios = [result.ratios_to(baseline)[mode] for result in raced]
+            mean, worst = statistics.geometric_mean(ratios), min(ratios)
+            summaries[mode] = Summary(len(raced), mean, worst, raced[ratios.index(worst)].case.name)
+    return summaries

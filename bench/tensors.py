@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import lanewise as lw
 from lanewise.quantization import Coding
 
 from .operation import Array, coding_of, outputs
+from .timing import Run
 
 # Fills a plan's `out`: it is not the answer, so an element left unwritten shows.
 _UNWRITTEN = 123
@@ -30,3 +33,9 @@ def unwritten_like(result: Any) -> tuple[Any, ...]:
         operand(np.full_like(array, _UNWRITTEN), coding_of(y))
         for y, array in zip(outputs(result), stored(result), strict=True)
     )
+
+
+def plan_run(plan: lw.Plan, inputs: Sequence[Any], out: Any) -> Run:
+    """`plan.run` as a caller writes it. `partial` would add a dictionary to the smallest calls."""
+    x, *operands = inputs
+    return partial(plan.run, *inputs, out=out) if operands else lambda: plan.run(x, out=out)

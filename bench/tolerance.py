@@ -11,6 +11,7 @@ import numpy as np
 from lanewise.dtypes import DType, is_bfloat16, is_whole
 
 from .operation import Operation
+from .operators import COMPARISONS, ROUNDINGS
 
 # The error allowed per step, as a share of an element's size plus the typical element's size.
 TOLERANCE = 2e-5
@@ -37,7 +38,10 @@ def tolerance_of(operations: Sequence[Operation], *, peer: bool) -> Tolerance:
     for o in operations:
         if not o.only_chooses and not o.is_conversion and not o.rounds_average:
             misrounding *= o.length if o.is_total else _GAIN
-        if _rounds_to_float(o):
+        if o.op in (*COMPARISONS, *ROUNDINGS):
+            # These are exact, but the least error in their input can tip them.
+            misrounding += bool(arithmetic or misrounding)
+        elif _rounds_to_float(o):
             limits = _float_limits(o.result.dtype)
             arithmetic += _arithmetic_error(o)
             storage += float(limits.eps)

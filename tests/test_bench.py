@@ -13,17 +13,10 @@ import pytest
 import lanewise as lw
 from lanewise.bench import command, reference, timing
 from lanewise.bench.answer import Answer
-from lanewise.bench.cases import (
-    CONVERSIONS,
-    OPERATORS,
-    Case,
-    CaseError,
-    read_cases,
-    select_cases,
-    shipped_cases,
-)
+from lanewise.bench.binding import bind_steps
+from lanewise.bench.cases import Case, CaseError, read_cases, select_cases, shipped_cases
 from lanewise.bench.data import make_input
-from lanewise.bench.operation import bind_steps
+from lanewise.bench.operators import CONVERSIONS, OPERATORS
 from lanewise.bench.peers import PEERS, load_peer, numpy_peer
 from lanewise.bench.race import race
 from lanewise.bench.random_cases import random_cases
@@ -85,8 +78,9 @@ def test_filters_combine():
     def names(**filters):
         return [case.name for case in select_cases(shipped_cases(), **filters)]
 
-    assert len(names()) == 75
-    assert len(names(dtypes=["float32", "float16"], single=True)) == 35
+    assert len(names()) == 96
+    assert len(names(dtypes=["float32", "float16"], single=True)) == 49
+    assert len(names(chains=True)) == 9
     assert names(names=["vgg", "YOLO"]) == ["VGG pool", "YOLO SPPF pool"]
     assert names(operators=["max_pool"], dtypes=["float16"]) == ["half pool"]
 
@@ -107,6 +101,12 @@ def test_filters_combine():
         ({**ROW_SUMS, "steps": [{"op": "max_pool"}]}, "'size'"),
         ({**ROW_SUMS, "steps": [{"op": "batch_norm", "mean": [0]}]}, "leave out 'mean'"),
         ({**ROW_SUMS, "steps": [{"op": "activate", "activation": {"min": 0}}]}, '"name"'),
+        ({**ROW_SUMS, "steps": [{"op": "add"}]}, "'other'"),
+        ({**ROW_SUMS, "steps": [{"op": "add", "other": [0.5]}]}, "a number or a shape"),
+        ({**ROW_SUMS, "steps": [{"op": "mean", "where": True}]}, "where must be a shape"),
+        ({**ROW_SUMS, "steps": [{"op": "layer_norm", "gamma": [33]}]}, "leave out 'gamma'"),
+        ({**ROW_SUMS, "steps": [{"op": "slice", "index": "::0"}]}, "an index is slices"),
+        ({**ROW_SUMS, "view": [1, 2]}, "an index is slices"),
     ],
 )
 def test_a_bad_case_is_named_by_file_line_and_cause(case_file, record, cause):
@@ -123,11 +123,20 @@ def test_a_case_file_saved_on_windows_is_read(tmp_path):
     assert read_cases(path) == [Case("rows", "float32", (9, 33), ({"op": "sum", "axis": 1},))]
 
 
-def test_random_cases_cover_every_operator_at_bounded_sizes():
-    cases = list(islice(random_cases(1), 1000))
-    assert {case.steps[0]["op"] for case in cases} == set(OPERATORS) - set(CONVERSIONS)
+def test_random_cases_cover_every_operator_and_awkward_shapes():
+    cases = list(islice(random_cases(1), 5000))
+    sizes = [math.prod(case.shape) * np.dtype(case.dtype).itemsize for case in cases]
+    shapes = [case.shape for case in cases if case.view is None]
+    assert {step["op"] for case in cases for step in case.steps} == {*OPERATORS} - {*CONVERSIONS}
     assert {case.dtype for case in cases} == {"float32", "float16"}
-    assert max(math.prod(case.shape) * np.dtype(case.dtype).itemsize for case in cases) < 1.1e8
+    assert min(sizes) <= 8
+    assert 2.4e8 < max(sizes) < 1.05 * 2**28
+    assert 0.05 < 1 - len(shapes) / len(cases) < 0.15
+    assert 0.15 < sum(not case.is_single for case in cases) / len(cases) < 0.3
+    assert sum(shape[-1] % 2 for shape in shapes) > len(shapes) / 5
+    assert sum(shape[-1] <= 4 for shape in shapes) > len(shapes) / 20
+    assert any(shape[-2:] == (7, 7) for shape in shapes)
+    assert {shape.index(3) for shape in shapes if len(shape) == 4 and 3 in shape} >= {1, 3}
     assert cases[:20] == list(islice(random_cases(1), 20)) != list(islice(random_cases(2), 20))
 
 

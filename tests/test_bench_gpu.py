@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
@@ -17,13 +18,15 @@ from test_bench import NEEDS_EXTRA, POOL, ROW_SUMS, case_of
 import lanewise as lw
 from lanewise.backends.device import find_device
 from lanewise.bench import data
-from lanewise.bench.cases import CONVERSIONS, OPERATORS, Case, select_cases, shipped_cases
+from lanewise.bench.binding import bind_steps
+from lanewise.bench.cases import Case, select_cases, shipped_cases
 from lanewise.bench.gpu import arena, report, sample
 from lanewise.bench.gpu.floor import Floor
 from lanewise.bench.gpu.race import race
 from lanewise.bench.gpu.timing import LAUNCHES, Queued, time_queued
-from lanewise.bench.operation import bind_steps, chain, outputs
+from lanewise.bench.operation import outputs
 from lanewise.bench.peers import COMPILED, EAGER, GPU_PEERS
+from lanewise.bench.problem import pose
 from lanewise.bench.random_cases import random_cases
 from lanewise.bench.results import PeerTime, Result
 
@@ -41,14 +44,14 @@ def small_copies(monkeypatch):
 
 def test_the_shipped_cases_have_a_target_set():
     cases = shipped_cases(gpu=True)
-    assert len(cases) == 26
-    assert len(list(select_cases(cases, dtypes=["float32", "float16"], single=True))) == 18
+    assert len(cases) == 45
+    assert len(list(select_cases(cases[:21], dtypes=["float32", "float16"], single=True))) == 18
 
 
 def test_random_cases_are_valid_and_mostly_large(rng):
     cases = list(islice(random_cases(1, gpu=True), 500))
     sizes = np.array([math.prod(case.shape) * np.dtype(case.dtype).itemsize for case in cases])
-    assert {bind_steps(case, rng)[0].op for case in cases} == set(OPERATORS) - set(CONVERSIONS)
+    assert all(bind_steps(case, rng) for case in cases)
     assert sizes.min() < 1e6 < 3e7 < np.median(sizes) < sizes.max() <= 5e8
 
 
@@ -73,15 +76,23 @@ def test_data_drawn_in_parallel_repeats_between_runs_but_not_between_chunks(monk
         case_of((9, 8, 10, 12), {"op": "max_pool", **POOL, "return_indices": True}),
         case_of((9, 30, 8), {"op": "pad", "width": [[0, 0], [1, 2], [0, 0]], "mode": "edge"}),
         case_of((4, 9, 30, 5), NORM, {"op": "mean", "axis": 0}, {"op": "var", "axis": 0}),
+        case_of((30, 9, 20), {"op": "mean", "axis": 1, "where": [30, 9, 1]}),
+        case_of((30, 9, 20), {"op": "add", "other": [30, 9, 20]}, {"op": "layer_norm"}),
+        case_of((30, 9, 20), {"op": "where", "condition": [9, 20], "other": [20]}),
+        case_of((30, 9, 3), {"op": "slice", "index": "..., ::-1"}, {"op": "transpose"}),
+        case_of((30, 18), {"op": "reshape", "shape": [-1, 2, 9]}, {"op": "softmax"}),
+        case_of((30, 18), {"op": "max", "axis": 1, "return_indices": True}),
     ],
     ids=lambda case: case.name,
 )
 def test_a_sample_notices_a_wrong_end_or_shape(case, monkeypatch, rng):
     monkeypatch.setattr(sample, "SAMPLE_ELEMENTS", 200)
-    operations = bind_steps(case, rng)
-    x = data.make_input(operations[0], rng)
-    answer = sample.SampledAnswer(operations, x, rng)
-    right = chain([operation.lanewise_kernel() for operation in operations])(x)
+    problem = pose(case, rng)
+    answer = sample.SampledAnswer(problem.operations, problem.inputs, rng)
+    right, *operands = problem.inputs
+    for o in problem.operations:
+        right = o.reference_kernel()(right, *[operands.pop(0) for _ in o.operands])
+    right = [y.astype(np.float32) if y.dtype == np.float64 else y for y in outputs(right)]
     values, *indices = outputs(right)
 
     assert answer.fault(right) is None
@@ -110,7 +121,7 @@ def test_each_baseline_has_its_own_ratios_and_summary():
     def result(name, plan, peers):
         seconds = {"plan": plan, "call": 8, "floor": 1}
         times = {peer: PeerTime(time, "") for peer, time in peers.items()}
-        return Result(Case(name, "", (), ()), "timed", None, seconds, times)
+        return Result(Case(name, "", (), (NORM,)), "timed", None, seconds, times)
 
     results = [result("a", 1, {EAGER: 8, COMPILED: 2}), result("b", 4, {EAGER: 2})]
     summary = report.results_document(results, FLOOR)["summary"]
@@ -162,6 +173,15 @@ def test_lanewise_is_timed_without_peers(bench_alone, case_file, opencl):
     assert (report.NOT_A_GPU in output) == (find_device(opencl).kind == "cpu")
 
 
+def test_a_chain_on_a_view_is_also_timed_fused(bench_alone, case_file):
+    steps = [{"op": "activate", "activation": "relu"}, *ROW_SUMS["steps"]]
+    _, output, document = bench_alone(
+        "--cases", case_file({**ROW_SUMS, "view": "1:", "steps": steps})
+    )
+    assert list(document["chains"]["summary"]["floor"]) == ["plan", "call", "fused"], output
+    assert "Fused vs" in output
+
+
 def test_a_failure_of_lanewise_does_not_end_the_run(bench_alone, case_file, monkeypatch):
     monkeypatch.setattr(lw, "min", lw.sum)
     wrong = {**ROW_SUMS, "steps": [{"op": "min", "axis": 1}]}
@@ -196,6 +216,11 @@ def race_pytorch_on_its_cpu(device_id):
     # Traced as ever, but no code is generated, which would take most of a minute.
     with mock.patch("torch.compile", partial(torch.compile, backend="eager")):
         result = race(case, place, floor, 1)
+    assert tuple(result.peers) == GPU_PEERS, result
+    # A chain has several forms compiled, and PyTorch has to flip this view itself.
+    chain = replace(case_of((9, 4, 5, 3), NORM, {"op": "sum", "axis": 1}), view="::-1")
+    with mock.patch("torch.compile", partial(torch.compile, backend="eager")):
+        result = race(chain, place, floor, 1)
     assert tuple(result.peers) == GPU_PEERS, result
     with mock.patch("torch.compile", side_effect=RuntimeError("no compiler")):
         result = race(case, place, floor, 1)

@@ -135,3 +135,29 @@ def test_pad(torch, functional, rng):
     agree(reference.pad(x, width, value=7), functional.pad(t, (1, 2, 3, 0), value=7))
     for ours, theirs in {"edge": "replicate", "reflect": "reflect", "wrap": "circular"}.items():
         agree(reference.pad(x, width, ours), functional.pad(t, (1, 2, 3, 0), theirs), ours)
+
+
+@pytest.mark.parametrize("op", ["softmax", "log_softmax"])
+def test_softmax(torch, rng, op):
+    x = rng.normal(0, 400, (4, 5, 6))
+    agree(getattr(reference, op)(x, 1), getattr(torch, op)(torch.tensor(x), 1))
+
+
+def test_layer_norm_and_rms_norm(torch, functional, rng):
+    x, (gamma, beta) = rng.normal(3, 2, (4, 5, 6)), rng.normal(size=(2, 5, 6))
+    t, weight, bias = map(torch.tensor, (x, gamma, beta))
+    ours = reference.layer_norm(x, (1, 2), gamma=gamma, beta=beta)
+    agree(ours, functional.layer_norm(t, (5, 6), weight, bias))
+    agree(reference.rms_norm(x, (1, 2), gamma=gamma), functional.rms_norm(t, (5, 6), weight, 1e-6))
+
+
+def test_maths(torch, rng):
+    x = rng.uniform(0.1, 4, (4, 5))
+    for name, function in reference.MATHS.items():
+        agree(function(x), getattr(torch, {"rint": "round"}.get(name, name))(torch.tensor(x)), name)
+
+
+def test_masked_mean(torch, rng):
+    x, mask = rng.normal(size=(4, 5, 6)), rng.random((4, 5, 1)) < 0.6
+    theirs = torch.tensor(np.where(mask, x, np.nan)).nanmean((1, 2))
+    agree(reference.mean(x, (1, 2), where=mask), theirs)

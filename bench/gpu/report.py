@@ -11,7 +11,7 @@ import lanewise as lw
 from .. import report
 from ..cases import Case
 from ..peers import COMPILED, EAGER, GPU_PEERS
-from ..results import FLOOR, MODES, Result, by_family
+from ..results import FLOOR, Result, by_family, by_length, modes_for
 from .arena import Arena
 from .floor import Floor
 
@@ -23,7 +23,6 @@ _BASELINES = {
     EAGER: ("eager", "Speed-up over PyTorch eager"),
     COMPILED: ("comp.", "Speed-up over torch.compile"),
 }
-_TIME_COLUMNS = ("Floor", "Plan", "Call", "Eager", "Compiled")
 _TIME_WIDTH = 10
 _RATIO_WIDTH = 8
 
@@ -74,12 +73,16 @@ class Table:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._name_width = max(len("Case"), *(len(case.name) for case in cases))
+        self._modes = modes_for(cases)
 
     def header(self) -> str:
         columns = [column for column, _ in _BASELINES.values()]
-        groups = [mode if column == columns[0] else "" for mode in MODES for column in columns]
-        upper = self._line("", _TIME_COLUMNS, [group and f"{group.title()} vs" for group in groups])
-        lower = self._line("Case", ["us"] * len(_TIME_COLUMNS), columns * len(MODES))
+        times = ["Floor", *(mode.title() for mode in self._modes), "Eager", "Compiled"]
+        groups = [
+            mode if column == columns[0] else "" for mode in self._modes for column in columns
+        ]
+        upper = self._line("", times, [group and f"{group.title()} vs" for group in groups])
+        lower = self._line("Case", ["us"] * len(times), columns * len(self._modes))
         return f"{upper.rstrip()}\n{lower}"
 
     def row(self, result: Result) -> str:
@@ -88,11 +91,11 @@ class Table:
         seconds = result.seconds | {name: peer.seconds for name, peer in result.peers.items()}
         times = [
             report.microseconds(seconds[name]) if name in seconds else "-"
-            for name in (FLOOR, *MODES, *GPU_PEERS)
+            for name in (FLOOR, *self._modes, *GPU_PEERS)
         ]
         ratios = [
-            f"{each[mode]:.2f}x" if each else "-"
-            for mode in MODES
+            f"{each[mode]:.2f}x" if mode in each else "-"
+            for mode in self._modes
             for each in map(result.ratios_to, _BASELINES)
         ]
         return self._line(result.case.name, times, ratios)
@@ -108,7 +111,7 @@ def format_summary(results: Sequence[Result], device: lw.Device) -> str:
     sections = report.omissions(results)
     for baseline, (_, heading) in _BASELINES.items():
         sections.append(report.section(heading, report.summary_lines(results, baseline)))
-    sections.append(report.family_section(results))
+    sections += report.group_sections(results)
     if device.kind == "cpu":
         sections.append(NOT_A_GPU)
     return "\n\n".join(filter(None, sections))
@@ -121,12 +124,18 @@ def results_document(results: Sequence[Result], floor: Floor) -> dict[str, Any]:
             {**result.record(), "ratios": {name: result.ratios_to(name) for name in _BASELINES}}
             for result in results
         ],
-        "summary": {name: report.summary_document(results, name) for name in _BASELINES},
-        "families": {
-            family: {name: report.summary_document(members, name) for name in _BASELINES}
-            for family, members in by_family(results).items()
-        },
+        **_with_families(results),
+        **{name: _with_families(members) for name, members in by_length(results).items()},
     }
+
+
+def _with_families(results: Sequence[Result]) -> dict[str, Any]:
+    families = {family: _summary(members) for family, members in by_family(results).items()}
+    return {"summary": _summary(results), "families": families}
+
+
+def _summary(results: Sequence[Result]) -> dict[str, Any]:
+    return {name: report.summary_document(results, name) for name in _BASELINES}
 
 
 def _gigabytes(rate: float) -> str:

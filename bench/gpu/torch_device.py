@@ -39,6 +39,12 @@ class TorchDevice:
     def download(self, tensor: Tensor) -> Array:
         return torch_peer.to_numpy(tensor.to("cpu", copy=True))
 
+    @staticmethod
+    def is_dense(result: Tensor, source: Tensor) -> bool:
+        """Whether a result is in C order, in memory of its own."""
+        is_view = result.untyped_storage().data_ptr() == source.untyped_storage().data_ptr()
+        return bool(result.is_contiguous()) and not is_view
+
     def wait(self) -> None:
         self._synchronize(self._device)
 
@@ -52,8 +58,8 @@ class TorchDevice:
         # Past a limit of recompilations, or at a graph break, PyTorch would quietly run eagerly.
         torch.compiler.reset()
 
-        def whole(x: Tensor) -> Any:
-            return kernel(x)
+        def whole(*inputs: Tensor) -> Any:
+            return kernel(*inputs)
 
         compiled: Kernel = torch.compile(whole, fullgraph=True, dynamic=False)
         return compiled

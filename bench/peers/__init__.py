@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from lanewise.dtypes import is_whole
 
 from ..cases import INTEGER, QUANTIZED
 from ..operation import Array, Kernel, Operation
 from ..timing import Run
+
+if TYPE_CHECKING:
+    from ..problem import Problem
 
 # Each peer, with the packages that it imports.
 PEERS = {
@@ -29,6 +32,10 @@ PEERS = {
 # The peers on a GPU: PyTorch as it runs by default, and compiled.
 EAGER, COMPILED = GPU_PEERS = ("torch", "torch.compile")
 
+# The keys of reductions with a mask, and of extremes with their indices.
+MASKED = ("masked sum", "masked mean")
+INDEXED = ("indexed min", "indexed max")
+
 # The ways that a peer has of doing one operation, by name. The fastest right one races.
 Forms = dict[str, Kernel]
 # Its keys are those that `key_of` gives.
@@ -42,8 +49,8 @@ class Loaded:
     load: Kernel
     kernel: Kernel
 
-    def __call__(self, x: Any) -> Any:
-        return self.kernel(self.load(x))
+    def __call__(self, x: Any, *operands: Any) -> Any:
+        return self.kernel(self.load(x), *operands)
 
 
 class Peer(Protocol):
@@ -52,10 +59,10 @@ class Peer(Protocol):
     VERSION: str
     FORMS: FormTable
 
-    def prepare(self, kernel: Kernel, x: Array) -> Run:
+    def prepare(self, kernel: Kernel, inputs: Sequence[Array]) -> Run:
         """Do all that can be done ahead of time, lanewise's thread count included.
 
-        The function returned computes `kernel(x)`. A quantized input comes as its codes.
+        The function returned computes `kernel(*inputs)`. A quantized input comes as its codes.
         """
 
     def to_numpy(self, result: Any) -> Array:
@@ -70,13 +77,33 @@ def key_of(o: Operation) -> str:
     """
     if o.op == "dequantize" and not o.result.coding:
         return o.op
+    op = o.op
+    if "where" in o.operands:
+        op = f"masked {op}"
+    elif op in ("min", "max") and o.returns_indices:
+        op = f"indexed {op}"
     if o.coding:
-        return f"{QUANTIZED} {o.op}"
+        return f"{QUANTIZED} {op}"
     widens = o.result.dtype != o.dtype or o.rounds_average
     is_arithmetic = o.works_along_axes or o.op in ("batch_norm", "activate")
     if is_whole(o.dtype) and widens and is_arithmetic and not o.only_chooses:
-        return f"{INTEGER} {o.op}"
-    return o.op
+        return f"{INTEGER} {op}"
+    return op
+
+
+def as_posed_to(peer: str, problem: Problem) -> Problem:
+    """A peer gets a view if it can take one. Otherwise it slices the larger array, timed."""
+    runs_forwards = problem.view and all(cells.step > 0 for cells in problem.view.ranges)
+    takes_view = peer in ("numpy", "opencv") or (peer in GPU_PEERS and runs_forwards)
+    return problem if takes_view else problem.without_view()
+
+
+def with_other(o: Operation, kernel: Kernel, load: Kernel = lambda array: array) -> Kernel:
+    """Gives a kernel its last argument, `other`, if that is a number or a weight."""
+    if "other" not in o.arguments:
+        return kernel
+    other = o["other"] if isinstance(o["other"], int | float) else load(o["other"])
+    return lambda *inputs: kernel(*inputs, other)
 
 
 def for_family(family: str, table: FormTable) -> FormTable:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from lanewise.dtypes import is_whole, limits
 
 from ..operation import Kernel, Operation, Windows
 from . import Forms
-from .geometry import borders, lowest, reciprocal_divisor
+from .geometry import borders, lowest, mask_geometry, matrix_product, reciprocal_divisor
 from .recipes import accumulator
 
 # The elementwise function behind each reduction that has one.
@@ -57,6 +58,50 @@ def arg_reduction(find: Callable[[Any, str], Any], o: Operation) -> Forms:
         return {}
     op, blocks, shape = o.op, o.blocks, o.result.shape
     return {op: lambda x: find(x.reshape(blocks), op).reshape(shape)}
+
+
+def masked_reduction(xp: Any, o: Operation) -> Forms:
+    """By the library's `where=`, by a product with the mask, and as a matrix product."""
+    axes, keep, dtype, shape = o.axes, o["keepdims"], o.result.dtype, o.result.shape
+    mask_shape, repeats = mask_geometry(o)
+
+    def finished(total: Kernel) -> Kernel:
+        def mean(x: Any, mask: Any) -> Any:
+            count = mask.reshape(mask_shape).sum(axes, np.int32, keepdims=keep) * repeats
+            return total(x, mask) / count.astype(dtype)
+
+        return mean if o.op == "mean" else total
+
+    forms: Forms = {
+        "where": lambda x, mask: xp.sum(x, axes, dtype, keepdims=keep, where=mask),
+        "multiply": lambda x, mask: xp.sum(x * mask, axes, dtype, keepdims=keep),
+    }
+    if product := matrix_product(o):
+        rows, matrices = product
+        forms["matmul"] = lambda x, mask: (
+            mask.reshape(rows).astype(dtype) @ x.reshape(matrices)
+        ).reshape(shape)
+    return {name: finished(total) for name, total in forms.items()}
+
+
+def extreme_at_indices(xp: Any, find: Callable[[Any, str], Any], o: Operation) -> Forms:
+    """The indices first, and then the values that they point at."""
+    if o.blocks is None:
+        return {}
+    op, blocks, shape = f"arg{o.op}", o.blocks, o.result.shape
+
+    def kernel(x: Any) -> tuple[Any, Any]:
+        indices = find(x := x.reshape(blocks), op)
+        return xp.take_along_axis(x, indices[:, None], 1).reshape(shape), indices.reshape(shape)
+
+    return {f"{op}, take": kernel}
+
+
+def move(o: Operation) -> Kernel:
+    """A slice, a transposition or a reshape, as a view where the library has those."""
+    if o.op == "slice":
+        return itemgetter(o["index"])
+    return methodcaller(o.op, o.order if o.op == "transpose" else o.result.shape)
 
 
 def astype(o: Operation) -> Forms:

@@ -1,4 +1,4 @@
-"""Pooling arithmetic for peers that lack a pool, or lack one of its options."""
+"""The arithmetic of shapes, for peers that lack an operator or one of its options."""
 
 from __future__ import annotations
 
@@ -46,3 +46,18 @@ def channels_first(pool: Operation) -> ChannelsFirst:
     others = [axis for axis in range(len(pool.shape)) if axis not in pool.axes]
     order = [*sorted(others, key=lambda axis: axis == pool.channel_axis), *pool.axes]
     return ChannelsFirst(order, np.argsort(order).tolist(), 2 - len(others))
+
+
+def mask_geometry(o: Operation) -> tuple[tuple[int, ...], int]:
+    """A reduction's mask with every axis, and how many of the reduced elements each cell covers."""
+    shape = o.aligned(o.operands["where"].shape)
+    return shape, o.length // math.prod(shape[axis] for axis in o.axes)
+
+
+def matrix_product(o: Operation) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """The shapes in which `mask @ x` is a masked total, if there are any."""
+    if o.blocks is None:
+        return None
+    (outer, length, _), end = o.blocks, o.axes[-1] + 1
+    fits = mask_geometry(o)[0] == o.shape[:end] + (1,) * (len(o.shape) - end)
+    return ((outer, 1, length), o.blocks) if fits else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..cases import ARG_REDUCTIONS, INTEGER, POOLS
+from ..cases import INTEGER
 from ..operation import Array, Kernel, Operation
+from ..operators import ARG_REDUCTIONS, BINARY, MOVES, NORMS, POOLS, SOFTMAXES, UNARY
 from ..timing import Run
-from . import Forms, FormTable, array_forms, for_family
+from . import INDEXED, MASKED, Forms, FormTable, array_forms, for_family, with_other
 from .geometry import borders, lowest
 from .recipes import LOOK_UP
 
@@ -44,13 +45,13 @@ _ACTIVATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def prepare(kernel: Kernel, x: Array) -> Run:
-    resident = jax.device_put(x)
-    compiled = jax.jit(kernel)
+def prepare(kernel: Kernel, inputs: Sequence[Array]) -> Run:
+    resident = [jax.device_put(x) for x in inputs]
+    compiled = jax.jit(partial(kernel))  # It takes only what can be weakly referenced.
     # Calls are asynchronous, so each waits for its result.
-    if isinstance(compiled(resident), tuple):
-        return lambda: [y.block_until_ready() for y in compiled(resident)]
-    return lambda: compiled(resident).block_until_ready()
+    if isinstance(compiled(*resident), tuple):
+        return lambda: [y.block_until_ready() for y in compiled(*resident)]
+    return lambda: compiled(*resident).block_until_ready()
 
 
 def _sum_squares(o: Operation) -> Forms:
@@ -87,6 +88,27 @@ def _batch_norm(o: Operation) -> Forms:
     return {"folded": lambda x: _activation(o)(x * scale + shift)}
 
 
+def _unary(o: Operation) -> Forms:
+    if o.op == "power":
+        return {o.op: lambda x: x ** o["exponent"]}
+    return {o.op: getattr(jnp if hasattr(jnp, o.op) else lax, o.op)}
+
+
+def _norm(o: Operation) -> Forms:
+    def scaled(x: Any) -> Any:
+        return x * lax.rsqrt((x * x).mean(o.axes, keepdims=True) + o["epsilon"]) * o.weight("gamma")
+
+    def standardized(x: Any) -> Any:
+        return jax.nn.standardize(x, o.axes, epsilon=o["epsilon"]) * o.weight("gamma")
+
+    if o.op == "rms_norm":
+        return {"rsqrt": scaled}
+    return {
+        "two passes": lambda x: scaled(x - x.mean(o.axes, keepdims=True)) + o.weight("beta"),
+        "standardize": lambda x: standardized(x) + o.weight("beta"),
+    }
+
+
 def _pool(o: Operation) -> Forms:
     # Unrolled, a window as large as the plane takes very long to compile.
     forms = {} if o["size"] == "global" else array_forms.sliced_pool(jnp, o)
@@ -110,12 +132,20 @@ _ANY_TYPE: FormTable = {
     ),
     "sum_squares": _sum_squares,
     "avg_pool": _pool,
+    **dict.fromkeys(MASKED, partial(array_forms.masked_reduction, jnp)),
 }
 FORMS: FormTable = {
     **_ANY_TYPE,
     **for_family(INTEGER, _ANY_TYPE),
     **dict.fromkeys(ARG_REDUCTIONS, partial(array_forms.arg_reduction, _find)),
     **dict.fromkeys(POOLS, _pool),
+    **dict.fromkeys(INDEXED, partial(array_forms.extreme_at_indices, jnp, _find)),
+    **dict.fromkeys(BINARY, lambda o: {o.op: with_other(o, getattr(jnp, o.op))}),
+    **dict.fromkeys(UNARY, _unary),
+    **dict.fromkeys(SOFTMAXES, lambda o: {o.op: partial(getattr(jax.nn, o.op), axis=o.axes)}),
+    **dict.fromkeys(NORMS, _norm),
+    **dict.fromkeys(MOVES, lambda o: {o.op: array_forms.move(o)}),
+    "where": lambda o: {o.op: with_other(o, lambda x, mask, other: jnp.where(mask, x, other))},
     "l2_normalize": _l2_normalize,
     "batch_norm": _batch_norm,
     "activate": lambda o: {o.activation()[0]: _activation(o)},

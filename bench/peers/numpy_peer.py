@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..cases import ARG_REDUCTIONS, INTEGER, POOLS
+from ..cases import INTEGER
 from ..operation import Array, Kernel, Operation
+from ..operators import ARG_REDUCTIONS, BINARY, MOVES, NORMS, POOLS, SOFTMAXES, UNARY
 from ..timing import Run
-from . import Forms, FormTable, array_forms, for_family
+from . import INDEXED, MASKED, Forms, FormTable, array_forms, for_family, with_other
 from .array_forms import UFUNCS, form_name, result_option
 from .recipes import LOOK_UP
 
@@ -19,8 +20,8 @@ VERSION = np.__version__
 to_numpy = np.asarray
 
 
-def prepare(kernel: Kernel, x: Array) -> Run:
-    return partial(kernel, x)
+def prepare(kernel: Kernel, inputs: Sequence[Array]) -> Run:
+    return partial(kernel, *inputs)
 
 
 def _einsum(o: Operation, operands: int) -> Kernel:
@@ -44,7 +45,7 @@ def _reduction(o: Operation) -> Forms:
         )
     if o.op in ("sum", "mean"):
         total, length = _einsum(o, 1), o.length
-        scaled = total if o.op == "sum" else lambda x: total(x) / length
+        scaled: Kernel = total if o.op == "sum" else lambda x: total(x) / length
         forms[form_name(o, "einsum")] = lambda x: scaled(x).reshape(shape)
     if o.op == "sum" and o.dtype == bool and o.blocks and o.blocks[::2] == (1, 1):
         forms["count_nonzero"] = lambda x: np.array(np.count_nonzero(x)).reshape(shape)
@@ -109,11 +110,18 @@ _ACTIVATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _in_place(o: Operation, function: Kernel) -> Kernel:
+    """Gives a function its `out`: the input, where that may be overwritten."""
+    if o.in_place:
+        return lambda x, *others: function(x, *others, out=x)
+    return function if isinstance(function, np.ufunc) else partial(function, out=None)
+
+
 def _activate(o: Operation) -> Forms:
     name, parameters = o.activation()
     if name not in _ACTIVATIONS:
         return {}
-    return {name: partial(_ACTIVATIONS[name], out=None, **parameters)}
+    return {name: _in_place(o, partial(_ACTIVATIONS[name], **parameters))}
 
 
 def _batch_norm(o: Operation) -> Forms:
@@ -130,6 +138,71 @@ def _batch_norm(o: Operation) -> Forms:
     return {"folded, in place": folded}
 
 
+def _binary(o: Operation) -> Forms:
+    return {o.op: with_other(o, _in_place(o, getattr(np, o.op)))}
+
+
+def _unary(o: Operation) -> Forms:
+    if o.op == "power":
+        exponent = o["exponent"]
+        return {o.op: lambda x: x**exponent}
+    if o.op == "rsqrt":
+        return {o.op: _in_place(o, lambda x, out: np.reciprocal(y := np.sqrt(x, out=out), out=y))}
+    return {o.op: _in_place(o, getattr(np, o.op))} if hasattr(np, o.op) else {}
+
+
+def _where(o: Operation) -> Forms:
+    def overwrite(x: Array, mask: Array, other: Any) -> Array:
+        np.copyto(x, other, where=~mask)
+        return x
+
+    forms: Forms = {"where": with_other(o, lambda x, mask, other: np.where(mask, x, other))}
+    return forms | ({"copyto": with_other(o, overwrite)} if o.in_place else {})
+
+
+def _softmax(o: Operation) -> Forms:
+    axes, subtract = o.axes, _in_place(o, np.subtract)
+
+    def softmax(x: Array) -> Any:
+        y = subtract(x, x.max(axes, keepdims=True))
+        np.exp(y, out=y)
+        y *= np.reciprocal(y.sum(axes, keepdims=True))
+        return y
+
+    def log_softmax(x: Array) -> Any:
+        y = subtract(x, x.max(axes, keepdims=True))
+        y -= np.log(np.exp(y).sum(axes, keepdims=True))
+        return y
+
+    return {"in place": softmax if o.op == "softmax" else log_softmax}
+
+
+def _norm(o: Operation) -> Forms:
+    length, epsilon, gamma, kept = o.length, o["epsilon"], o.weight("gamma"), o.kept_shape
+    beta = o.weight("beta") if o.op == "layer_norm" else None
+    total, subtract, multiply = _einsum(o, 1), _in_place(o, np.subtract), _in_place(o, np.multiply)
+
+    def normalize(squares: Kernel, x: Array) -> Any:
+        if beta is None:
+            y = multiply(x, (squares(x) / length + epsilon) ** -0.5)
+            return np.multiply(y, gamma, out=y)
+        y = subtract(x, total(x).reshape(kept) / length)
+        y *= (squares(y) / length + epsilon) ** -0.5
+        y *= gamma
+        return np.add(y, beta, out=y)
+
+    return {name: partial(normalize, squares) for name, squares in _squares(o, kept).items()}
+
+
+def _move(o: Operation) -> Forms:
+    view = array_forms.move(o)
+    return {o.op: view, f"{o.op}, copy": lambda x: view(x).copy()}
+
+
+def _find(x: Array, op: str) -> Any:
+    return getattr(x, op)(1)
+
+
 def _look_up(o: Operation) -> Forms:
     # The default mode checks every index.
     return {"take": partial(o.arguments["table"].take, mode="wrap")}
@@ -139,14 +212,20 @@ _ANY_TYPE: FormTable = {
     **dict.fromkeys((*UFUNCS, "mean", "var", "std"), _reduction),
     "sum_squares": lambda o: _squares(o, o.result.shape),
     "avg_pool": partial(array_forms.sliced_pool, np),
+    **dict.fromkeys(MASKED, partial(array_forms.masked_reduction, np)),
 }
 FORMS: FormTable = {
     **_ANY_TYPE,
     **for_family(INTEGER, _ANY_TYPE),
-    **dict.fromkeys(
-        ARG_REDUCTIONS, partial(array_forms.arg_reduction, lambda x, op: getattr(x, op)(1))
-    ),
+    **dict.fromkeys(ARG_REDUCTIONS, partial(array_forms.arg_reduction, _find)),
     **dict.fromkeys(POOLS, partial(array_forms.sliced_pool, np)),
+    **dict.fromkeys(INDEXED, partial(array_forms.extreme_at_indices, np, _find)),
+    **dict.fromkeys(BINARY, _binary),
+    **dict.fromkeys(UNARY, _unary),
+    **dict.fromkeys(SOFTMAXES, _softmax),
+    **dict.fromkeys(NORMS, _norm),
+    **dict.fromkeys(MOVES, _move),
+    "where": _where,
     "l2_normalize": _l2_normalize,
     "batch_norm": _batch_norm,
     "activate": _activate,

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from onnx import NodeProto, helper, numpy_helper
 
-from lanewise.dtypes import FLOAT32, INT32
+from lanewise.dtypes import BOOL, FLOAT32, INT32
 
-from ..cases import ARG_REDUCTIONS, POOLS
 from ..operation import Array, Kernel, Operation, Value, outputs
-from . import Forms, FormTable
-from .geometry import channels_first
+from ..operators import ARG_REDUCTIONS, BINARY, NORMS, POOLS, SOFTMAXES, UNARY
+from . import INDEXED, MASKED, Forms, FormTable, with_other
+from .geometry import channels_first, mask_geometry, matrix_product
 from .recipes import LOOK_UP
 
-INPUT = "x"
 MICROSOFT = "com.microsoft"
 
 # The first opset with Gelu, and the file format of its time.
@@ -34,6 +33,21 @@ _REDUCTIONS = {
     "max": "ReduceMax",
 }
 _GLOBAL_POOLS = {"mean": "GlobalAveragePool", "max": "GlobalMaxPool"}
+# The operators whose names are not ours in title case.
+_NAMES = {
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "minimum": "Min",
+    "maximum": "Max",
+    "less_equal": "LessOrEqual",
+    "greater_equal": "GreaterOrEqual",
+    "not_equal": "Equal",
+    "negative": "Neg",
+    "rint": "Round",
+    "power": "Pow",
+    "log_softmax": "LogSoftmax",
+}
 
 
 @dataclass(frozen=True)
@@ -90,14 +104,18 @@ class Symbol:
         return Symbol(name, self.nodes, self.dtype)
 
 
-def build_model(kernel: Kernel, x: Array) -> bytes:
-    """The serialized model that applies `kernel` to an input like `x`."""
+def build_model(kernel: Kernel, inputs: Sequence[Array]) -> bytes:
+    """The serialized model that applies `kernel` to inputs like these."""
     nodes: list[NodeProto] = []
-    results = outputs(kernel(Symbol(INPUT, nodes, x.dtype)))
+    symbols = [Symbol(f"x{i}", nodes, x.dtype) for i, x in enumerate(inputs)]
+    results = outputs(kernel(*symbols))
     graph = helper.make_graph(
         nodes,
         "case",
-        [helper.make_tensor_value_info(INPUT, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)],
+        [
+            helper.make_tensor_value_info(s.name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for s, x in zip(symbols, inputs, strict=True)
+        ],
         [helper.make_empty_tensor_value_info(result.name) for result in results],
     )
     opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(MICROSOFT, 1)]
@@ -210,9 +228,13 @@ def _pool(o: Operation) -> Forms:
     def average(x: Symbol) -> Symbol:
         return x("AveragePool", count_include_pad=int(not o["exclude_padding"]), **geometry)
 
-    forms: Forms = {"MaxPool": maximum} if o.op == "max_pool" else {"AveragePool": average}
-    if o.op == "l2_pool":
-        forms = {"Mul, AveragePool": lambda x: average(x("Mul", x))("Sqrt")}
+    forms: Forms = {}
+    if o.op == "max_pool":
+        forms["MaxPool"] = maximum
+    elif o.op == "avg_pool":
+        forms["AveragePool"] = average
+    else:
+        forms["Mul, AveragePool"] = lambda x: average(x("Mul", x))("Sqrt")
         if not o["exclude_padding"] and not o["ceil_mode"]:
             scale = 1 / math.sqrt(math.prod(w.size for w in windows))
             forms["LpPool"] = lambda x: x("LpPool", p=2, **geometry)("Mul", scale)
@@ -241,6 +263,110 @@ def _pad(o: Operation) -> Forms:
         return {}
     before, after = zip(*o.widths, strict=True)
     return {"Pad": lambda x: x("Pad", before + after, o["value"], mode=o["mode"])}
+
+
+def _name(o: Operation) -> str:
+    return _NAMES.get(o.op, o.op.title())
+
+
+def _like(x: Symbol, other: Any) -> Symbol:
+    """A tensor, a weight or a number in the type of `x`: ONNX promotes nothing."""
+    if isinstance(other, Symbol):
+        return other.cast(x.dtype)
+    return x.constant(np.asarray(other).astype(x.dtype))
+
+
+def _binary(o: Operation) -> Forms:
+    def kernel(x: Symbol, other: Any) -> Symbol:
+        y = x(_name(o), _like(x, other))
+        y = y.typed(BOOL) if o.result.dtype == BOOL else y
+        return y("Not") if o.op == "not_equal" else y
+
+    return {_name(o): with_other(o, kernel)}
+
+
+def _unary(o: Operation) -> Forms:
+    spelled_out = {"square": _ACTIVATIONS["square"], "rsqrt": lambda x: x("Sqrt")("Reciprocal")}
+    return {_name(o): spelled_out.get(o.op, lambda x: x(_name(o), *o.arguments.values()))}
+
+
+def _choose(x: Symbol, mask: Symbol, other: Any) -> Symbol:
+    return mask("Where", x, _like(x, other)).typed(x.dtype)
+
+
+def _masked_reduction(o: Operation) -> Forms:
+    (mask_shape, repeats), keep = mask_geometry(o), int(o["keepdims"])
+
+    def finished(total: Kernel) -> Kernel:
+        def kernel(x: Symbol, mask: Symbol) -> Any:
+            y = total(x, weights := mask.cast(x.dtype))
+            if o.op == "sum":
+                return y
+            count = weights("Reshape", mask_shape)("ReduceSum", o.axes, keepdims=keep)
+            return y("Div", _times(count, repeats))
+
+        return kernel
+
+    forms: Forms = {"Mul": lambda x, mask: x("Mul", mask)("ReduceSum", o.axes, keepdims=keep)}
+    if product := matrix_product(o):
+        rows, matrices = product
+        forms["MatMul"] = lambda x, mask: mask("Reshape", rows)("MatMul", x("Reshape", matrices))(
+            "Reshape", o.result.shape
+        )
+    return {name: finished(total) for name, total in forms.items()}
+
+
+def _indexed_extreme(o: Operation) -> Forms:
+    def top(x: Symbol) -> tuple[Symbol, Symbol]:
+        values = x("TopK", [1], axis=1, largest=int(o.op == "max"))
+        return values, values.second_output()
+
+    def gathered(x: Symbol) -> tuple[Symbol, Symbol]:
+        indices = x(f"Arg{o.op.title()}", axis=1)
+        return x("GatherElements", indices, axis=1), indices
+
+    def in_blocks(pair: Kernel) -> Kernel:
+        return lambda x: tuple(y("Reshape", o.result.shape) for y in pair(x("Reshape", o.blocks)))
+
+    return {"TopK": in_blocks(top), "GatherElements": in_blocks(gathered)} if o.blocks else {}
+
+
+def _softmax(o: Operation) -> Forms:
+    op = _name(o)
+    if len(o.axes) == 1:
+        return {op: lambda x: x(op, axis=o.axes[0])}
+    return (
+        {op: lambda x: x("Reshape", o.blocks)(op, axis=1)("Reshape", o.shape)} if o.blocks else {}
+    )
+
+
+def _norm(o: Operation) -> Forms:
+    gamma, epsilon, centres = o.weight("gamma"), float(o["epsilon"]), o.op == "layer_norm"
+    beta = [o.weight("beta")] if centres else []
+
+    # As PyTorch exports it, which both runtimes fuse into one operator.
+    def spelled_out(x: Symbol) -> Symbol:
+        x = x("Sub", x("ReduceMean", o.axes)) if centres else x
+        y = x("Div", x("Pow", 2)("ReduceMean", o.axes)("Add", epsilon)("Sqrt"))("Mul", gamma)
+        return y("Add", *beta) if centres else y
+
+    forms: Forms = {"spelled out": spelled_out}
+    if o.axes[0] + len(o.axes) == len(o.shape):
+        op = "LayerNormalization" if centres else "SimplifiedLayerNormalization"
+        forms[op] = lambda x: x(op, gamma, *beta, axis=-len(o.axes), epsilon=epsilon)
+    return forms
+
+
+def _slice(o: Operation) -> Forms:
+    ranges, axes = o.ranges, list(range(len(o.shape)))
+    starts, steps = [cells.start for cells in ranges], [cells.step for cells in ranges]
+    # ONNX would count a stop of -1 from the end.
+    stops = [cells.stop if cells.stop >= 0 else -max(o.shape) - 1 for cells in ranges]
+    forms: Forms = {"Slice": lambda x: x("Slice", starts, stops, axes, steps)}
+    if len(o.sliced_axes) == 1:
+        (axis,) = o.sliced_axes
+        forms["Gather"] = lambda x: x("Gather", list(ranges[axis]), axis=axis)
+    return forms
 
 
 def coding_operands(value: Value) -> tuple[Constant, Constant]:
@@ -275,6 +401,16 @@ FORMS: FormTable = {
     **dict.fromkeys(ARG_REDUCTIONS, _arg_reduction),
     **dict.fromkeys(("var", "std"), _variance),
     **dict.fromkeys(POOLS, _pool),
+    **dict.fromkeys(MASKED, _masked_reduction),
+    **dict.fromkeys(INDEXED, _indexed_extreme),
+    **dict.fromkeys(BINARY, _binary),
+    **dict.fromkeys(UNARY, _unary),
+    **dict.fromkeys(SOFTMAXES, _softmax),
+    **dict.fromkeys(NORMS, _norm),
+    "where": lambda o: {"Where": with_other(o, _choose)},
+    "slice": _slice,
+    "transpose": lambda o: {"Transpose": lambda x: x("Transpose", perm=o.order)},
+    "reshape": lambda o: {"Reshape": lambda x: x("Reshape", o.result.shape)},
     "l2_normalize": _l2_normalize,
     "batch_norm": _batch_norm,
     "activate": lambda o: {o.activation()[0]: lambda x: _activate(o, x)},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -26,18 +27,19 @@ _LOG_FATAL_ONLY = 4
 onnxruntime.disable_telemetry_events()
 
 
-def prepare(kernel: Kernel, x: Array) -> Run:
+def prepare(kernel: Kernel, inputs: Sequence[Array]) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = lw.get_num_threads()
     options.log_severity_level = _LOG_FATAL_ONLY
     session = onnxruntime.InferenceSession(
-        onnx_graph.build_model(kernel, x), options, ["CPUExecutionProvider"]
+        onnx_graph.build_model(kernel, inputs), options, ["CPUExecutionProvider"]
     )
     names = [output.name for output in session.get_outputs()]
+    feed = {each.name: x for each, x in zip(session.get_inputs(), inputs, strict=True)}
     types = [each.type for each in (*session.get_inputs(), *session.get_outputs())]
     if "tensor(bfloat16)" not in types:
-        return partial(session.run, names, {onnx_graph.INPUT: x})
-    return partial(session.run_with_ort_values, names, {onnx_graph.INPUT: _ort_value(x)})
+        return partial(session.run, names, feed)
+    return partial(session.run_with_ort_values, names, {n: _ort_value(x) for n, x in feed.items()})
 
 
 def _ort_value(x: Array) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,13 +15,15 @@ import lanewise as lw
 from lanewise.dtypes import INT32, is_float, is_whole
 
 from .. import typed_reference
-from ..cases import ARG_REDUCTIONS, INTEGER, QUANTIZED
+from ..cases import INTEGER, QUANTIZED
 from ..operation import Array, Kernel, Operation
+from ..operators import ARG_REDUCTIONS, ARITHMETIC
 from ..timing import Run
 from . import Forms, FormTable, for_family
 from .array_forms import form_name
 from .geometry import reciprocal_divisor
 from .recipes import LOOK_UP
+from .rewrites import BLOB
 
 VERSION = cv2.__version__
 to_numpy = np.asarray
@@ -63,13 +65,14 @@ _PLANE_STATISTICS: dict[str, Callable[[Array], Any]] = {
     "max": lambda image: cv2.minMaxLoc(image)[1:2],
     "sum_squares": lambda image: [cv2.norm(image, cv2.NORM_L2SQR)],
 }
+_EXPONENTS = {"square": 2, "sqrt": 0.5, "rsqrt": -0.5, "reciprocal": -1}
 # With more images than this, a call for each cannot win.
 _MOST_IMAGES = 64
 
 
-def prepare(kernel: Kernel, x: Array) -> Run:
+def prepare(kernel: Kernel, inputs: Sequence[Array]) -> Run:
     cv2.setNumThreads(lw.get_num_threads())
-    return partial(kernel, x.view(np.uint8) if x.dtype == bool else x)
+    return partial(kernel, *(x.view(np.uint8) if x.dtype == bool else x for x in inputs))
 
 
 def _reduction(o: Operation) -> Forms:
@@ -191,9 +194,11 @@ def _pad(o: Operation) -> Forms:
 
 
 def _on_rows(o: Operation, function: Kernel) -> Kernel:
-    """An elementwise function, given the input as one plane."""
+    """An elementwise function, given each of its arrays as one plane."""
     shape = o.shape
     rows = (shape[0], -1) if len(shape) > 1 and shape[0] <= math.prod(shape[1:]) else (1, -1)
+    if o.operands:
+        return lambda x, other: function(x.reshape(rows), other.reshape(rows)).reshape(shape)
     return lambda x: function(x.reshape(rows)).reshape(shape)
 
 
@@ -239,6 +244,62 @@ def _batch_norm(o: Operation) -> Forms:
     return {"LUT": lambda x: cv2.LUT(x.view(np.uint8).reshape(image), table).reshape(shape)}
 
 
+def _arithmetic(o: Operation) -> Forms:
+    """With an array of the same shape, a number, or a number for each of a few channels."""
+    function, shape = getattr(cv2, o.op.removesuffix("imum")), o.shape
+    if o.operands:
+        return {o.op: _on_rows(o, function)} if o.operands["other"].shape == shape else {}
+    if np.ndim(other := o["other"]) == 0:
+        return {o.op: _on_rows(o, lambda x: function(x, other))}
+    if other.shape != shape[-1:] or other.size > _SCALAR_CHANNELS:
+        return {}
+    scalar, image = tuple(np.resize(other, _SCALAR_CHANNELS).tolist()), (-1, *shape[-2:])
+    return {o.op: lambda x: function(x.reshape(image), scalar).reshape(shape)}
+
+
+def _power(o: Operation) -> Forms:
+    exponent = _EXPONENTS.get(o.op) or o["exponent"]
+    return {"pow": _on_rows(o, lambda x: cv2.pow(x, exponent))}
+
+
+def _transpose(o: Operation) -> Forms:
+    order, shape = o.order, o.result.shape
+    # Unless told, it takes the last of three axes for channels.
+    forms: Forms = {
+        "transposeND": lambda x: cv2.transposeND(cv2.Mat(x, wrap_channels=False), order)
+    }
+    # Most transpositions swap two runs of axes, and so are those of some matrices.
+    first = next((axis for axis, source in enumerate(order) if axis != source), 0)
+    cut, count = order[first], math.prod(o.shape[:first])
+    if order[first:] == (*range(cut, len(order)), *range(first, cut)) and count <= _MOST_IMAGES:
+        rows, columns = math.prod(o.shape[first:cut]), math.prod(o.shape[cut:])
+        each = _per_image((count, rows, columns), 1, (columns, rows), cv2.transpose)
+        forms["transpose"] = lambda x: each(x).reshape(shape)
+    return forms
+
+
+def _slice(o: Operation) -> Forms:
+    index, shape = o["index"], o.shape
+    forms: Forms = {"slice": lambda x: x[index]}
+    if o.sliced_axes == [len(shape) - 1] and o.ranges[-1] == range(3)[::-1] and shape[-1] == 3:
+        image = (-1, *shape[-2:])
+        forms["cvtColor"] = lambda x: cv2.cvtColor(x.reshape(image), cv2.COLOR_BGR2RGB).reshape(
+            shape
+        )
+    return forms
+
+
+def _blob(o: Operation) -> Forms:
+    """`blobFromImage`, in the version that takes a scale for each channel."""
+    parameters = cv2.dnn.Image2BlobParams()
+    parameters.swapRB = o.arguments["swaps"]
+    parameters.mean = tuple(o.arguments["mean"].tolist())
+    parameters.scalefactor = tuple(o.arguments["scale"].tolist())
+    images, shape = (-1, *o.shape[-3:]), o.result.shape
+    blob = cv2.dnn.blobFromImagesWithParams
+    return {"blobFromImages": lambda x: blob(list(x.reshape(images)), parameters).reshape(shape)}
+
+
 def _if_typed(make: Callable[[Operation], Forms], o: Operation) -> Forms:
     return make(o) if o.dtype.name in _DEPTHS or o.dtype == bool else {}
 
@@ -251,6 +312,12 @@ _ARITHMETIC: FormTable = {
     **_ANY_TYPE,
     **for_family(INTEGER, {**_ANY_TYPE, "batch_norm": _batch_norm}),
     **for_family(QUANTIZED, {"batch_norm": _batch_norm}),
+    **dict.fromkeys(ARITHMETIC, _arithmetic),
+    **dict.fromkeys(("exp", "log"), lambda o: {o.op: _on_rows(o, getattr(cv2, o.op))}),
+    **dict.fromkeys((*_EXPONENTS, "power"), _power),
+    "transpose": _transpose,
+    "slice": _slice,
+    BLOB: _blob,
     "activate": _activate,
     "astype": _convert,
     "quantize": _quantize,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import openvino
 
@@ -19,7 +21,7 @@ to_numpy = np.asarray
 _CORE = openvino.Core()
 
 
-def prepare(kernel: Kernel, x: Array) -> Run:
+def prepare(kernel: Kernel, inputs: Sequence[Array]) -> Run:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
@@ -29,9 +31,10 @@ def prepare(kernel: Kernel, x: Array) -> Run:
         # Pinning would also confine the calling thread, and with it every other contestant.
         "ENABLE_CPU_PINNING": False,
     }
-    model = _CORE.read_model(onnx_graph.build_model(kernel, x))
+    model = _CORE.read_model(onnx_graph.build_model(kernel, inputs))
     request = _CORE.compile_model(model, "CPU", settings).create_infer_request()
-    request.set_input_tensor(_shared_tensor(x))
+    for index, x in enumerate(inputs):
+        request.set_input_tensor(index, _shared_tensor(x))
 
     def run() -> tuple[Array, ...]:
         results: tuple[Array, ...] = request.infer(share_inputs=True, share_outputs=True).to_tuple()

@@ -6,7 +6,7 @@ or by looking the answer up.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from lanewise.dtypes import FLOAT32, FLOAT64, INT16, INT32, INT64, DType, is_who
 from lanewise.quantization import Coding
 
 from .. import typed_reference
-from ..cases import ARG_REDUCTIONS
 from ..operation import Operation, Value
+from ..operators import ARG_REDUCTIONS, COMPARISONS, MOVES
 from .geometry import borders
 
 Recipe = list[Operation]
@@ -29,20 +29,14 @@ _UNIT = Coding(zero_point=0, scale=1.0)
 _LARGEST_TABLE_BITS = 16
 
 
-def fuse_quantizing(operations: Sequence[Operation]) -> list[Operation]:
-    """The steps as peers see them: from codes to floats and back to codes is one operator."""
-    fused: list[Operation] = []
-    for o in operations:
-        if o.op == "quantize" and not o.coding and fused and fused[-1].coding:
-            fused[-1] = replace(fused[-1], result=o.result)
-        else:
-            fused.append(o)
-    return fused
-
-
 def recipes(o: Operation) -> Iterator[Recipe]:
     """Each way to spell an operation, starting with itself."""
+    if o.op in MOVES:
+        yield [o.between(o.input._replace(coding=None), o.result._replace(coding=None))]
+        return
     yield [o]
+    if o.op == "divide" and "other" in o.arguments and not is_whole(o.dtype):
+        yield [replace(o, op="multiply", arguments={"other": _reciprocal(o["other"])})]
     if o.coding:
         if on_codes := _on_codes(o):
             yield [on_codes]
@@ -63,6 +57,13 @@ def accumulator(dtype: DType, terms: int, power: int = 1) -> DType:
     return next((each for each in (INT16, INT32) if bound <= limits(each)[1]), INT64)
 
 
+def _reciprocal(divisor: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        if isinstance(divisor, np.ndarray):
+            return np.reciprocal(divisor)
+        return float(np.reciprocal(float(divisor)))
+
+
 def _plain_recipes(o: Operation) -> Iterator[Recipe]:
     if o.is_total and is_whole(o.result.dtype):
         yield from _exact_totals(o)
@@ -74,7 +75,7 @@ def _plain_recipes(o: Operation) -> Iterator[Recipe]:
 
 
 def _general_recipes(o: Operation) -> Iterator[Recipe]:
-    if o.op in ("sum", "mean") and is_whole(o.dtype):
+    if o.op in ("sum", "mean") and is_whole(o.dtype) and not o.operands:
         yield from _through_totals(o)
     is_elementwise = o.op == "activate" or o.is_conversion
     if is_elementwise and is_whole(o.dtype) and 8 * o.dtype.itemsize <= _LARGEST_TABLE_BITS:
@@ -93,7 +94,7 @@ def _in_type(o: Operation, dtype: DType) -> Recipe:
     wide = Value(o.shape, dtype)
     if o.is_conversion:
         return _conversion(o.input, wide) + _conversion(wide, o.result)
-    result = o.result if o.op in ARG_REDUCTIONS else Value(o.result.shape, dtype)
+    result = o.result if o.op in (*ARG_REDUCTIONS, *COMPARISONS) else Value(o.result.shape, dtype)
     target = o.result
     if o.rounds_average and not target.coding:
         target = target._replace(coding=_UNIT)  # A cast would truncate, where quantize rounds.

@@ -6,7 +6,7 @@ Constants are made with `torch.as_tensor`, so forms built under `with torch.devi
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,12 +18,30 @@ from torch.nn import functional
 import lanewise as lw
 from lanewise.dtypes import DType, bfloat16, is_bfloat16, limits
 
-from ..cases import ARG_REDUCTIONS, INTEGER, POOLS, STATISTICS
+from ..cases import INTEGER
 from ..operation import Array, Kernel, Operation
+from ..operators import (
+    ARG_REDUCTIONS,
+    BINARY,
+    MOVES,
+    NORMS,
+    POOLS,
+    SOFTMAXES,
+    STATISTICS,
+    UNARY,
+    WEIGHTS,
+)
 from ..timing import Run
-from . import Forms, FormTable, Loaded, for_family, torch_quantized
+from . import INDEXED, MASKED, Forms, FormTable, Loaded, for_family, torch_quantized, with_other
 from .array_forms import form_name, result_option
-from .geometry import channels_first, lowest, reach, reciprocal_divisor
+from .geometry import (
+    channels_first,
+    lowest,
+    mask_geometry,
+    matrix_product,
+    reach,
+    reciprocal_divisor,
+)
 from .recipes import LOOK_UP
 
 VERSION = str(torch.__version__)
@@ -36,6 +54,8 @@ _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
     "var": torch.var,
     "std": torch.std,
 }
+# The methods whose names are not NumPy's.
+_METHODS = {"equal": "eq", "rint": "round", "power": "pow"}
 _PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 
 
@@ -69,12 +89,13 @@ _ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
 }
 
 
-def prepare(kernel: Kernel, x: Array) -> Run:
+def prepare(kernel: Kernel, inputs: Sequence[Array]) -> Run:
     torch.set_num_threads(lw.get_num_threads())
     torch.set_grad_enabled(False)
+    x, *operands = map(to_tensor, inputs)
     if isinstance(kernel, Loaded):
-        return partial(kernel.kernel, kernel.load(to_tensor(x)))
-    return partial(kernel, to_tensor(x))
+        return partial(kernel.kernel, kernel.load(x), *operands)
+    return partial(kernel, x, *operands)
 
 
 def to_tensor(x: Array) -> Tensor:
@@ -235,6 +256,126 @@ def _pad(o: Operation) -> Forms:
     }
 
 
+def _method(o: Operation, name: str) -> Callable[..., Tensor]:
+    """A method of tensors, in its in-place version where that is allowed."""
+    name = _METHODS.get(name, name)
+    method: Callable[..., Tensor] = getattr(Tensor, f"{name}_" if o.in_place else name)
+    return method
+
+
+def _binary(o: Operation) -> Forms:
+    # Unlike `minimum` and `maximum`, the clamps take numbers and work in place.
+    name = {"minimum": "clamp_max", "maximum": "clamp_min"}.get(o.op, o.op)
+    forms: Forms = {name: with_other(o, _method(o, name), to_tensor)}
+    if name != o.op and "other" in o.operands:
+        forms[o.op] = getattr(torch, o.op)
+    return forms
+
+
+def _unary(o: Operation) -> Forms:
+    method, arguments = _method(o, o.op), tuple(o.arguments.values())
+    return {o.op: lambda x: method(x, *arguments)}
+
+
+def _where(o: Operation) -> Forms:
+    forms: Forms = {"where": with_other(o, Tensor.where, to_tensor)}
+    if isinstance(o.arguments.get("other"), int | float):
+        fill = _method(o, "masked_fill")
+        forms["masked_fill"] = with_other(o, lambda x, mask, other: fill(x, ~mask, other))
+    return forms
+
+
+def _masked_reduction(o: Operation) -> Forms:
+    axes, keep, shape, (mask_shape, repeats) = (
+        o.axes,
+        o["keepdims"],
+        o.result.shape,
+        mask_geometry(o),
+    )
+
+    def finished(total: Kernel) -> Kernel:
+        def mean(x: Tensor, mask: Tensor) -> Any:
+            count = mask.view(mask_shape).sum(axes, keep)
+            return total(x, mask).div_(count if repeats == 1 else count * repeats)
+
+        return mean if o.op == "mean" else total
+
+    forms: Forms = {"multiply": lambda x, mask: (x * mask).sum(axes, keep)}
+    if product := matrix_product(o):
+        rows, matrices = product
+        forms["bmm"] = lambda x, mask: (
+            mask.view(rows).to(x.dtype).bmm(x.reshape(matrices)).view(shape)
+        )
+    return {name: finished(total) for name, total in forms.items()}
+
+
+def _indexed_extreme(o: Operation) -> Forms:
+    if o.blocks is None:
+        return {}
+    extreme, blocks, shape = getattr(torch, o.op), o.blocks, o.result.shape
+    if len(o.axes) == 1:
+        return {f"{o.op} with indices": partial(extreme, dim=o.axes[0], keepdim=o["keepdims"])}
+    return {
+        f"{o.op} with indices": lambda x: [y.view(shape) for y in extreme(x.reshape(blocks), 1)]
+    }
+
+
+def _softmax(o: Operation) -> Forms:
+    function, blocks, shape = getattr(torch, o.op), o.blocks, o.shape
+    if len(o.axes) == 1:
+        return {o.op: partial(function, dim=o.axes[0])}
+    return {o.op: lambda x: function(x.reshape(blocks), 1).view(shape)} if blocks else {}
+
+
+def _norm(o: Operation) -> Forms:
+    axes, ends, epsilon = o.axes, tuple(range(-len(o.axes), 0)), o["epsilon"]
+    names = WEIGHTS[o.op]
+    weights = [to_tensor(o[name].astype(o.dtype)) for name in names]
+    function, extents = getattr(functional, o.op), o["gamma"].shape
+    gamma, *beta = (to_tensor(o.weight(name)) for name in names)
+    multiply, length = _method(o, "mul"), o.length
+
+    def native(x: Tensor) -> Any:
+        return function(x, extents, *weights, eps=epsilon)
+
+    def by_norm(x: Tensor) -> Tensor:
+        squares = torch.linalg.vector_norm(x, 2, axes, True).square_()
+        return multiply(x, squares.div_(length).add_(epsilon).rsqrt_()).mul_(gamma)
+
+    def by_moments(x: Tensor) -> Tensor:
+        y = x - x.mean(axes, True)
+        y *= y.square().mean(axes, True).add_(epsilon).rsqrt_()
+        return y.mul_(gamma).add_(*beta)
+
+    forms: Forms = {} if beta else {"vector_norm": by_norm}
+    if axes[0] + len(axes) == len(o.shape):
+        return {o.op: native, **forms}
+    forms[o.op] = lambda x: native(x.movedim(axes, ends)).movedim(ends, axes)
+    return forms | ({"moments": by_moments} if beta else {})
+
+
+def _move(o: Operation) -> Forms:
+    view = _slice(o) if o.op == "slice" else _rearrangement(o)
+    return {
+        o.op: view,
+        f"{o.op}, copy": lambda x: view(x).clone(memory_format=torch.contiguous_format),
+    }
+
+
+def _rearrangement(o: Operation) -> Kernel:
+    if o.op == "transpose":
+        return partial(torch.permute, dims=o.order)
+    return partial(torch.reshape, shape=o.result.shape)
+
+
+def _slice(o: Operation) -> Kernel:
+    """PyTorch has no negative strides, so it takes the places in ascending order and flips them."""
+    ascending = [cells if cells.step > 0 else cells[::-1] for cells in o.ranges]
+    index = tuple(slice(cells.start, cells.stop, cells.step) for cells in ascending)
+    flipped = [axis for axis, cells in enumerate(o.ranges) if cells.step < 0]
+    return (lambda x: x[index].flip(flipped)) if flipped else lambda x: x[index]
+
+
 def _astype(o: Operation) -> Forms:
     dtype = _torch_type(o.result.dtype)
     return {f"to {o.result.dtype}": lambda x: x.to(dtype, copy=True)}
@@ -270,10 +411,18 @@ PLAIN_FORMS: FormTable = {
     **dict.fromkeys(_REDUCTIONS, _reduction),
     **dict.fromkeys(("prod", *ARG_REDUCTIONS), _one_axis_reduction),
     **dict.fromkeys(POOLS, _pool),
+    **dict.fromkeys(MASKED, _masked_reduction),
+    **dict.fromkeys(INDEXED, _indexed_extreme),
+    **dict.fromkeys(BINARY, _binary),
+    **dict.fromkeys(UNARY, _unary),
+    **dict.fromkeys(SOFTMAXES, _softmax),
+    **dict.fromkeys(NORMS, _norm),
+    **dict.fromkeys(MOVES, _move),
+    "where": _where,
     "sum_squares": _sum_squares,
     "l2_normalize": _l2_normalize,
     "batch_norm": _batch_norm,
-    "activate": lambda o: {o.activation()[0]: _activation(o, inplace=False)},
+    "activate": lambda o: {o.activation()[0]: _activation(o, inplace=o.in_place)},
     "pad": _pad,
     "astype": _astype,
     "quantize": _quantize,

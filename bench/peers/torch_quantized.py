@@ -14,8 +14,9 @@ from torch.nn import functional
 
 from lanewise.quantization import Coding
 
-from ..cases import QUANTIZED, STATISTICS
+from ..cases import QUANTIZED
 from ..operation import Operation
+from ..operators import STATISTICS
 from . import Forms, FormTable, Loaded, for_family
 
 _TYPES = {np.dtype(np.uint8): torch.quint8, np.dtype(np.int8): torch.qint8}
