@@ -21,7 +21,6 @@ from lanewise.backends.device import find_device
 from . import report
 from .cases import (
     FAMILIES,
-    OPERATORS,
     WHOLE_TYPES,
     Case,
     CaseError,
@@ -29,6 +28,7 @@ from .cases import (
     select_cases,
     shipped_cases,
 )
+from .operators import OPERATORS
 from .peers import COMPILED, EAGER, GPU_PEERS, PEERS, installed_peers, load_peer
 from .random_types import random_cases_of
 from .results import FLOOR, Result
@@ -68,9 +68,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cases of these types or families: %(choices)s",
     )
     add("--single", action="store_true", help="only cases of a single operator")
+    add("--chains", action="store_true", help="only cases of several operators")
+    add("--first", type=_positive, metavar="N", help="only the first N cases, before other filters")
 
     add = parser.add_argument_group("the race").add_argument
     add("--device", default="cpu", metavar="ID", help="cpu (the default), opencl, opencl:1, ...")
+    add("--scaling", action="store_true", help="no race: time two threads, and ten times the input")
     add("--tune", action="store_true", help="on a GPU, configure plans with tune=True")
     add(
         "--peers",
@@ -102,6 +105,8 @@ def run(args: argparse.Namespace) -> int:
             lw.set_num_threads(args.threads)
         if args.list:
             return _list_cases(args)
+        if args.scaling:
+            return _report_scaling(args)
         if _on_gpu(args):
             return _report_gpu_overheads(args) if args.overheads else _race_gpu_cases(args)
         if args.tune:
@@ -190,6 +195,18 @@ def _report_overheads(args: argparse.Namespace) -> int:
     return 0
 
 
+def _report_scaling(args: argparse.Namespace) -> int:
+    from .scaling import format_scaling, measure_scaling, scaling_document
+
+    if _on_gpu(args) or args.overheads or args.chart or args.tune or args.peers:
+        raise _UsageError("--scaling takes no --device, --tune, --peers, --overheads or --chart")
+    setup = report.describe_setup({})
+    measured, skipped = measure_scaling(_chosen_cases(args), args.rounds)
+    print(report.format_setup(setup), format_scaling(measured, skipped), sep="\n\n")
+    _save_json(args, {**setup, **scaling_document(measured, skipped)})
+    return 0 if measured else 1
+
+
 def _report_gpu_overheads(args: argparse.Namespace) -> int:
     from .gpu import report as gpu_report
     from .gpu.overheads import measure_overheads, measure_transfer_rates
@@ -230,7 +247,12 @@ def _chosen_cases(args: argparse.Namespace) -> list[Case]:
     else:
         source = read_cases(args.cases) if args.cases else shipped_cases(gpu=_on_gpu(args))
     matching = select_cases(
-        source, names=args.name, operators=args.op, dtypes=args.dtype, single=args.single
+        islice(source, args.first),
+        names=args.name,
+        operators=args.op,
+        dtypes=args.dtype,
+        single=args.single,
+        chains=args.chains,
     )
     if cases := list(islice(matching, args.random)):
         return cases
