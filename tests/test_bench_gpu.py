@@ -176,7 +176,7 @@ def test_lanewise_is_timed_without_peers(bench_alone, case_file, opencl):
 def test_a_chain_on_a_view_is_also_timed_fused(bench_alone, case_file):
     steps = [{"op": "activate", "activation": "relu"}, *ROW_SUMS["steps"]]
     _, output, document = bench_alone(
-        "--cases", case_file({**ROW_SUMS, "view": "1:", "steps": steps})
+        "--cases", case_file({**ROW_SUMS, "view": ":, ::2", "steps": steps})
     )
     assert list(document["chains"]["summary"]["floor"]) == ["plan", "call", "fused"], output
     assert "Fused vs" in output
@@ -217,8 +217,8 @@ def race_pytorch_on_its_cpu(device_id):
     with mock.patch("torch.compile", partial(torch.compile, backend="eager")):
         result = race(case, place, floor, 1)
     assert tuple(result.peers) == GPU_PEERS, result
-    # A chain has several forms compiled, and PyTorch has to flip this view itself.
-    chain = replace(case_of((9, 4, 5, 3), NORM, {"op": "sum", "axis": 1}), view="::-1")
+    # A chain has several of its forms compiled.
+    chain = replace(case_of((9, 4, 5, 3), NORM, {"op": "sum", "axis": 1}), view=":, ::2")
     with mock.patch("torch.compile", partial(torch.compile, backend="eager")):
         result = race(chain, place, floor, 1)
     assert tuple(result.peers) == GPU_PEERS, result
