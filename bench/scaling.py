@@ -68,10 +68,17 @@ def measure_scaling(cases: Sequence[Case], rounds: int) -> tuple[list[Scaling], 
 
 def tenfold(case: Case) -> tuple[Case, Case]:
     """Two versions of a case, of which the second has ten times the input along the first axis."""
-    batch = bind_steps(case, np.random.default_rng(0))[0].shape[0]
+    batch = _batch(case)
     if math.prod(case.shape) * GROWTH > LARGEST_ELEMENTS and batch >= GROWTH:
         batch //= GROWTH
-    return case.with_batch(batch), case.with_batch(batch * GROWTH)
+    small, large = case.with_batch(batch), case.with_batch(batch * GROWTH)
+    if _batch(large) != GROWTH * _batch(small):
+        raise RefusedError("its view fixes the first extent; count the stop from the end")
+    return small, large
+
+
+def _batch(case: Case) -> int:
+    return bind_steps(case, np.random.default_rng(0))[0].shape[0]
 
 
 def _turn(case: Case, threads: int) -> timing.Turn:

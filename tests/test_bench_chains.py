@@ -210,6 +210,12 @@ def test_a_case_grows_tenfold_with_its_arrays(case):
     assert (small, large) == (posed(case).bytes_read, 10 * small)
 
 
+def test_a_view_that_cannot_grow_is_skipped():
+    measured, skipped = scaling.measure_scaling([replace(ROW_MAXIMA, view="2:6")], rounds=1)
+    assert not measured
+    assert "fixes the first extent" in skipped["max"]
+
+
 def test_a_large_case_is_compared_with_its_tenth(monkeypatch):
     monkeypatch.setattr(scaling, "LARGEST_ELEMENTS", 100)
     assert [each.shape for each in scaling.tenfold(case_of((32,), {"op": "sum"}))] == [(3,), (30,)]
