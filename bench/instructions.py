@@ -19,9 +19,10 @@ import numpy as np
 import lanewise as lw
 
 from .answer import Answer, NoAnswerError, require_right
+from .binding import RefusedError, bind_steps
 from .cases import Case, shipped_cases
 from .data import make_input
-from .operation import RefusedError, bind_steps, chain
+from .operation import chain
 from .report import format_table, section
 from .tensors import operand, stored, unwritten_like
 from .timing import Run

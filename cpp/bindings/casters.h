@@ -53,6 +53,20 @@ struct type_caster<lanewise::DType> {
   }
 };
 
+// A slot, an offset, a type, and perhaps a lead.
+template <>
+struct type_caster<lanewise::Operand> {
+  PYBIND11_TYPE_CASTER(lanewise::Operand, const_name("tuple"));
+
+  bool load(handle source, bool) {
+    if (!isinstance<tuple>(source)) return false;
+    const auto f = reinterpret_borrow<tuple>(source);
+    value = {f[0].cast<int>(), f[1].cast<lanewise::Index>(), f[2].cast<lanewise::DType>(),
+             f.size() > 3 ? f[3].cast<int>() : 0};
+    return true;
+  }
+};
+
 // An extent, the length of a tile, and strides. Those that are left out are zero.
 template <>
 struct type_caster<lanewise::Loop> {
@@ -91,7 +105,6 @@ struct type_caster<lanewise::Parameters> {
   struct type_caster<lanewise::T> : tuple_reader<lanewise::T, __VA_ARGS__> {}
 
 using lanewise::Index;
-LANEWISE_FROM_TUPLE(Operand, int, Index, lanewise::DType);
 LANEWISE_FROM_TUPLE(Nest, std::vector<lanewise::Loop>, Index);
 LANEWISE_FROM_TUPLE(StridedLoop, Index, Index, Index);
 LANEWISE_FROM_TUPLE(Stage, lanewise::MapOp, lanewise::DType, lanewise::Parameters);

@@ -10,7 +10,7 @@ class GroupStep : public Step {
   void run(Slots slots) const override {
     const auto task = [&](Index begin, Index end) {
       const Scratch scratch(s_.scratch_bytes);
-      const Scratch addresses((1 + std::ssize(s_.programs[0].arrays)) * kSize<Byte*>);
+      const Scratch addresses((1 + 2 * std::ssize(s_.programs[0].arrays)) * kSize<Byte*>);
       Byte** own = addresses.as<Byte*>();
       own[0] = scratch.data();
       s_.nest.for_each(begin, end, [&](const Tile& tile) { run_tile(slots, tile, own); });
@@ -30,10 +30,17 @@ class GroupStep : public Step {
       for (const Index change : changes) number += tile.start(i - rank) >= change;
     }
     const TileProgram& program = s_.programs[number];
-    for (Index k = 0; k < std::ssize(program.arrays); ++k) {
+    // The loop that steps next.
+    int next = rank - 1;
+    while (next > 0 && tile.start(next - rank) + 1 == s_.nest.loop(next - rank).extent) --next;
+    const Index count = std::ssize(program.arrays);
+    for (Index k = 0; k < count; ++k) {
       Operand array = program.arrays[k];
       for (int i = 0; i < rank; ++i) array.offset += tile.start(i - rank) * s_.loops[i].strides[k];
       own[1 + k] = array.in(slots);
+      array.offset += s_.loops[next].strides[k];
+      for (int i = next + 1; i < rank; ++i) array.offset -= tile.start(i - rank) * s_.loops[i].strides[k];
+      own[1 + count + k] = array.in(slots);
     }
     for (const StepPtr& step : program.steps) step->run(own);
   }

@@ -6,7 +6,8 @@
 
 namespace lanewise {
 
-// The steps for tiles of one shape. Their slots are scratch, and then the group's arrays.
+// The steps for tiles of one shape. Their slots are scratch, the group's arrays, and those arrays
+// again one tile further on, which steps may only prefetch.
 struct TileProgram {
   std::vector<StepPtr> steps;
   std::vector<Operand> arrays;  // Where each would start for tile 0, if that had this shape.

@@ -58,7 +58,7 @@ class MapStep : public Step {
                                    : Coefficients::kPerTile};
     }
     chain_.run(s_.x.in(slots) + tile.offset(kX), s_.y.in(slots) + tile.offset(kY), loop(-2),
-               loop(-1), coefficients, kept);
+               loop(-1), coefficients, kept, s_.x.ahead(slots, 0));
   }
 
   void invert_norms(const Byte* squares, Index stride, Index count, Byte* factors) const {

@@ -110,7 +110,8 @@ class NormalizeStep : public Step {
       std::copy_n(pivots, lines.extent, table.as<T>());
       for (Index i = 0; i < lines.extent; ++i) factors[spacing + i] = 0 - shifts[i] * factors[i];
     }
-    scale(x, y, lines, norm_.centres ? table.data() : bytes_of(factors), spacing);
+    const Index next_x = s_.segments == 1 ? lines.extent * lines.x_stride : 0;
+    scale(x, y, lines, norm_.centres ? table.data() : bytes_of(factors), spacing, s_.x.ahead(slots, next_x));
     if (!has_unsound) return;
     scale_.finish();
     for (Index i = 0; i < lines.extent; ++i) {
@@ -118,8 +119,7 @@ class NormalizeStep : public Step {
     }
   }
 
-  void scale(const Byte* x, Byte* y, StridedLoop lines, const Byte* table, Index spacing) const {
-    const Index next_x = s_.segments == 1 ? lines.extent * lines.x_stride : 0;
+  void scale(const Byte* x, Byte* y, StridedLoop lines, const Byte* table, Index spacing, Index next_x) const {
     const auto blocks = [&](Index begin, Index end) {
       s_.reduced.for_each(begin, end, [&](const Tile& block) {
         const StridedLoop along{block.size(-1), block.stride(-1, kX), block.stride(-1, kY)};

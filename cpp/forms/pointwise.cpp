@@ -109,7 +109,8 @@ class PointwiseStep : public Step {
       const Byte* x = s_.x[i].in(slots) + tile.offset(kWalks[i]);
       if (source.is_direct) {
         const Index stride = join_ * source.row_stride;
-        t.x[i] = {x, stride, stride || rows == 1 ? lookahead(width * source.size, stride) : 0};
+        const Index ahead = stride || rows == 1 ? lookahead(width * source.size, stride) : 0;
+        t.x[i] = {x, stride, s_.x[i].ahead(slots, ahead)};
         continue;
       }
       if (x != held[i] || columns != columns_.tile) stage(source, x, rows, columns, spare);
@@ -122,7 +123,7 @@ class PointwiseStep : public Step {
     t.y = writes_directly_ ? y : spare;
     t.y_stride = writes_directly_ ? join_ * rows_.stride[kY] : width * size;
     t.streaming = s_.streaming && writes_directly_;
-    t.y_ahead = writes_directly_ && !s_.streaming ? lookahead(width * size, t.y_stride) : 0;
+    t.y_ahead = writes_directly_ && !s_.streaming ? s_.y.ahead(slots, lookahead(width * size, t.y_stride)) : 0;
     t.rows = rows / join_;
     t.columns = width;
     kernel_(t);

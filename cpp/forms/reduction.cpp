@@ -76,7 +76,7 @@ Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule
 Reduction::Values Reduction::values_of(Slots slots, const Tile& tile, const Tile& block,
                                        const Partials& partials) const {
   return {{s_.x.in(slots) + tile.offset(kX) + block.offset(kX), tile.size(-2), tile.stride(-2, kX),
-           tile.size(-1), block.size(-1), other_stride_, ahead_, false, partials.pivots(),
+           tile.size(-1), block.size(-1), other_stride_, s_.x.ahead(slots, ahead_), s_.x.lead != 0, partials.pivots(),
            partials.first(), partials.spacing()},
           s_.table ? s_.table->in(slots) + tile.offset(kExtra) + block.offset(kY) : nullptr};
 }

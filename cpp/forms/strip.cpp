@@ -41,6 +41,7 @@ class StripStep : public Step {
   void run(Slots slots) const override {
     s_.nest.share([&](Index begin, Index end) {
       StripTile t = constant_;
+      t.x_ahead = s_.x.ahead(slots, t.x_ahead);
       s_.nest.for_each(begin, end, [&](const Tile& tile) {
         const auto plane_of = [&](const Operand& operand, Walk walk) {
           return operand.in(slots) + tile.offset(walk) -

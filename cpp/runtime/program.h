@@ -17,7 +17,14 @@ struct Operand {
   int slot;
   Index offset;
   DType type;
+  // An operand that is in the cache already has a step fetch this slot's memory in its place.
+  int lead = 0;
 
+  // How far to prefetch.
+  Index ahead(Slots slots, Index usual) const {
+    const auto address = [](Byte* p) { return reinterpret_cast<std::intptr_t>(p); };
+    return lead ? address(slots[lead]) - address(in(slots)) : usual;
+  }
   Byte* in(Slots slots) const { return slots[slot] + offset; }
   Index size() const { return size_of(type); }
 };

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _DType: TypeAlias = np.dtype[Any]
-_Operand: TypeAlias = tuple[int, int, _DType]
+_Operand: TypeAlias = tuple[Any, ...]
 _Nest: TypeAlias = tuple[Sequence[tuple[int, ...]], int]
 _WindowAxis: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 _Stages: TypeAlias = Sequence[tuple[MapOp, _DType, tuple[float, ...]]]

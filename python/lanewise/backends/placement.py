@@ -30,6 +30,10 @@ class Placed(NamedTuple):
     inputs: list[Any]  # Views, and None for what was left out.
     results: list[View]
 
+    @property
+    def views(self) -> list[View]:
+        return [view for view in (*self.inputs, *self.results) if view]
+
     def with_codings(self) -> Placed:
         node, (x, *inputs), (y, *results) = self
         if not (node.reads or node.writes):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Reversible
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from lanewise.dtypes import DType
 from lanewise.graph import forms
 from lanewise.quantization import Coding, Quantization
 
-# A program's slot, a byte offset into it, and the type of the elements there.
-Operand = tuple[int, int, DType]
+# A program's slot, a byte offset into it, the type of the elements there, and perhaps a lead, as in
+# cpp/runtime/program.h.
+Operand = tuple[Any, ...]
 
 
 CPU = "cpu"
@@ -45,16 +46,19 @@ class View:
         self.streams = False  # Whether it is a tile of an array that is too large for the cache.
         self.shape = shape
         self.strides = strides
-        self.dtype = dtype = operand[2]
-        self.itemsize: int = dtype.itemsize
-        self.nbytes: int = math.prod(shape) * dtype.itemsize
+        self.dtype: DType = operand[2]
+        self.itemsize: int = self.dtype.itemsize
+        self.nbytes: int = math.prod(shape) * self.itemsize
 
     def coded(self, coding: Coding | None) -> View:
         return self if coding == self.coding else self._like(self.operand, coding)
 
     def retyped(self, dtype: DType) -> View:
         """The same bytes, as another type of the same size."""
-        return self._like((*self.operand[:2], dtype), self.coding)
+        return self._like((*self.operand[:2], dtype, *self.operand[3:]), self.coding)
+
+    def leading(self, slot: int) -> View:
+        return self._like((*self.operand, slot), self.coding)
 
     def _like(self, operand: Operand, coding: Coding | None) -> View:
         view = View(operand, self.shape, self.strides, coding)
@@ -62,8 +66,8 @@ class View:
         return view
 
     def moved(self, offset: int) -> Operand:
-        slot, start, dtype = self.operand
-        return slot, start + offset, dtype
+        slot, start, *rest = self.operand
+        return slot, start + offset, *rest
 
     def broadcast(self, shape: Shape) -> View:
         own = [stride * (n > 1) for n, stride in zip(self.shape, self.strides, strict=True)]

@@ -12,7 +12,12 @@ from lanewise.graph import forms
 
 _FORMULAS = {name.lower(): formula for name, formula in Formula.__members__.items()}
 _COMMUTATIVE = frozenset(("add", "multiply", "minimum", "maximum"))
-_DEAR = frozenset(("exp_below", "exp", "log", "erf", "sin", "cos"))
+_DEAR = frozenset(("exp_below", "exp", "log", "erf", "sin", "cos", "divide"))
+
+
+def weight_of(form: forms.Form) -> int:
+    """What an element costs, beside moving it."""
+    return EXPONENTIAL_WORK if isinstance(form, forms.Pointwise) and form.function in _DEAR else 1
 
 
 def pointwise(target: Target, form: forms.Pointwise, *views: View) -> list[Step]:
@@ -28,7 +33,7 @@ def pointwise(target: Target, form: forms.Pointwise, *views: View) -> list[Step]
     )
     count = y.nbytes // y.itemsize
     moved = y.nbytes + sum([x.nbytes for x in inputs])
-    work = moved * (EXPONENTIAL_WORK if function in _DEAR else 1)
+    work = moved * weight_of(form)
     # Anything but whole dense arrays of the lanes' own type may pass through scratch.
     is_direct = len(loops) == 1 and abs(loops[0][Y]) == y.itemsize and not reads
     is_direct = is_direct and all([x.dtype == lane and x.is_dense for x in (*inputs, y)])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from lanewise import _native
 from lanewise.backends.cpu import gather, map, pointwise, reduce, window
 from lanewise.backends.cpu.arena import WORKSPACE, Arena
+from lanewise.backends.cpu.cuts import is_large
 from lanewise.backends.cpu.loops import STREAMING_BYTES, Step, shared
 from lanewise.backends.cpu.tiles import Tiled
 from lanewise.backends.explain import count
@@ -39,7 +40,7 @@ LEAST_STREAM = 4096
 
 
 def bytes_moved(placed: Placed) -> int:
-    return sum([view.nbytes for view in (*placed.inputs, *placed.results) if view])
+    return sum([view.nbytes for view in placed.views])
 
 
 def schedule_node(target: _native.Target, placed: Placed) -> list[Step]:
@@ -51,19 +52,42 @@ def schedule_node(target: _native.Target, placed: Placed) -> list[Step]:
     return _SCHEDULERS[type(node.form)](target, node.form, *inputs, *results)
 
 
+def _assign_leads(nodes: list[Placed], arrays: int) -> None:
+    """Memory would be idle while a step works on what is in the cache. So such steps fetch the next
+    tile of the group's arrays, the longest step first."""
+    largest = max([view.nbytes for placed in nodes for view in placed.views])
+    wanted: dict[int, None] = {}
+    cached: list[tuple[int, list[View], int]] = []
+    for placed in nodes:
+        weight = pointwise.weight_of(placed.node.form)
+        for views in placed.inputs, placed.results:
+            for i, view in enumerate(views):
+                if not (view and view.is_dense and is_large(view.nbytes, largest)):
+                    continue
+                if (slot := view.operand[0]) != WORKSPACE and slot not in wanted:
+                    if not view.streams:
+                        wanted[slot] = None
+                elif isinstance(placed.node.form, forms.Pointwise) or (views is placed.inputs and not i):
+                    cached.append((weight, views, i))
+    cached.sort(key=lambda each: -each[0])
+    for slot, (_, views, i) in zip(wanted, cached, strict=False):
+        views[i] = views[i].leading(slot + arrays)
+
+
 def _schedule_tile(
     target: _native.Target, graph: Graph, inputs: list[View], results: list[View]
 ) -> tuple[list[Step], int, int]:
     """A small program, whose workspace is a thread's scratch. Gives that size too, and the work."""
-    is_vast = sum([view.nbytes for view in (*inputs, *results)]) > STREAMING_BYTES
-    read = {node_of(value) for node in graph.nodes for value in node.inputs}
     placement = Placement(graph, [view.strides for view in inputs], WORKSPACE + 1)
-    arena, steps = Arena(WORKSPACE + 1 + len(inputs) + len(results)), []
-    for placed in placement.walk([view.strides for view in results], arena):
-        for view in placed.results:
-            view.streams = is_vast and placed.node not in read and view.nbytes >= LEAST_STREAM
-        steps += schedule_node(target, placed)
-    return steps, arena.size, sum([bytes_moved(placed) for placed in placement.nodes])
+    arena = Arena(WORKSPACE + 1 + len(inputs) + len(results))
+    nodes = list(placement.walk([view.strides for view in results], arena))
+    if sum([view.nbytes for view in (*inputs, *results)]) > STREAMING_BYTES:
+        read = {view.operand[0] for placed in nodes for view in placed.inputs if view}
+        for view in placement.results:
+            view.streams = view.operand[0] not in read and view.nbytes >= LEAST_STREAM
+    _assign_leads(nodes, len(inputs) + len(results))
+    steps = [step for placed in nodes for step in schedule_node(target, placed)]
+    return steps, arena.size, sum([bytes_moved(placed) for placed in nodes])
 
 
 def _schedule_group(
