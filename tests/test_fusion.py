@@ -79,6 +79,43 @@ def test_a_pool_that_is_longer_than_its_input_is_not_cut_along_it(rng):
     assert_array_equal(lw.configure(function, x).run(x), function(x))
 
 
+@pytest.mark.usefixtures("target")
+def test_a_sum_skips_the_rows_that_are_masked(rng, sweep, four_threads, dtype):
+    cases = [
+        ((5, 9, 130), 1, (5, 9, 1)),
+        ((3, 700, 129), 1, (1, 700, 1)),
+        ((4, 9, 140), 1, (4, 1, 1)),
+    ]
+    cases += [((7, 300, 128), (0, 1), (7, 300, 1)), ((6, 5, 2100), 0, (6, 5, 1))]
+    for (shape, axis, rows), arrange in sweep(itertools.product(cases, ARRANGEMENTS.values())):
+        x, mask = small_integers(rng, shape, dtype), rng.random(rows) < pick(rng, [0.1, 0.9])
+        expected = x.sum(axis, np.float64, where=mask)
+        x = arrange(np.where(mask, x, np.nan).astype(dtype))
+        assert_array_equal(lw.sum(x, axis, where=arrange(mask)), expected)
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_runs_of_arithmetic_with_constants(rng, sweep, dtype):
+    x = rng.integers(0, 256, (5, 40, 3)).astype(dtype)
+    constants = [255, -0.5, 0, 1e30, rng.uniform(1, 99, 3), rng.uniform(1, 99, (40, 1))]
+    for _ in sweep(range(60)):
+        names = rng.choice(["add", "subtract", "multiply", "divide"], 3)
+        steps = [(name, np.float32(pick(rng, constants)), pick(rng, [1, 1, -1])) for name in names]
+
+        def function(x, library=lw, steps=steps):
+            x = x.astype("float32")
+            for name, constant, order in steps:
+                x = getattr(library, name)(*[x, constant][::order])
+            return x
+
+        with np.errstate(all="ignore"):
+            expected = function(x, np)
+        if all(name != "divide" or order == 1 for name, _, order in steps):
+            size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+            assert_allclose(lw.configure(function, x).run(x), expected, 1e-6, 1e-6 * size)
+
+
 def normalized(x, layout="NCHW"):
     channels = np.linspace(1, 2, x.shape[layout.index("C")], dtype=np.float32)
     return lw.batch_norm(x, channels - 1.5, channels, layout=layout)

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bindings/gil.h"
+#include "bindings/result_memory.h"
 #include "bindings/tensor.h"
 
 namespace lanewise {
@@ -50,6 +51,10 @@ py::object checked(PyObject* made) {
 // a tenth of a small call.
 py::object allocate(const ResultSpec& spec) {
   const auto& numpy = py::detail::npy_api::get();
+  Index bytes = spec.dtype.itemsize();
+  for (const Index extent : spec.shape) bytes *= extent;
+  std::optional<RecyclingScope> recycling;
+  if (bytes >= kLeastRecycledBytes) recycling.emplace();
   return checked(numpy.PyArray_NewFromDescr_(numpy.PyArray_Type_, spec.dtype.inc_ref().ptr(),
                                              static_cast<int>(spec.shape.size()), spec.shape.data(),
                                              spec.strides.data(), nullptr, 0, nullptr));

@@ -114,7 +114,7 @@ LANEWISE_FROM_TUPLE(WindowAxis, Index, Index, Index, Index, Index, Index, Index,
 LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lanewise::DType,
                     lanewise::Stages, lanewise::Stages, lanewise::Direction, lanewise::Nest,
                     lanewise::Nest, Index, Index, std::optional<lanewise::Operand>, Index,
-                    std::optional<lanewise::Operand>);
+                    std::optional<lanewise::Operand>, std::optional<lanewise::Operand>);
 LANEWISE_FROM_TUPLE(Norm, double, double, double, bool);
 LANEWISE_FROM_TUPLE(TileProgram, std::vector<lanewise::StepPtr>, std::vector<lanewise::Operand>);
 LANEWISE_FROM_TUPLE(GroupLoop, std::vector<Index>, std::vector<Index>);

@@ -75,10 +75,11 @@ Reduction::Reduction(const Target& target, Fold fold, ReductionSchedule schedule
 
 Reduction::Values Reduction::values_of(Slots slots, const Tile& tile, const Tile& block,
                                        const Partials& partials) const {
+  const auto& table = s_.mask ? s_.mask : s_.table;
   return {{s_.x.in(slots) + tile.offset(kX) + block.offset(kX), tile.size(-2), tile.stride(-2, kX),
-           tile.size(-1), block.size(-1), other_stride_, s_.x.ahead(slots, ahead_), s_.x.lead != 0, partials.pivots(),
-           partials.first(), partials.spacing()},
-          s_.table ? s_.table->in(slots) + tile.offset(kExtra) + block.offset(kY) : nullptr};
+           tile.size(-1), block.size(-1), other_stride_, s_.x.ahead(slots, ahead_), s_.x.lead != 0,
+           partials.pivots(), partials.first(), partials.spacing()},
+          table ? table->in(slots) + tile.offset(kExtra) + block.offset(kY) : nullptr};
 }
 
 void Reduction::gather(const Values& values, Byte* to) const {
@@ -108,7 +109,31 @@ Index Reduction::distance_to_next(const FoldTile& block) const {
   return run == block.stride || (along && rows > 1) ? rows * block.stride : run;
 }
 
-bool Reduction::fold(Values block, const Partials& partials) const {
+// Sums each run of values that the mask chooses, and never reads the others.
+void Reduction::fold_chosen(const Values& block, const Partials& partials) const {
+  const Index bytes = block.outputs * size_of(s_.lane);
+  const Loop& line = s_.reduced.loop(-1);
+  const PointwiseKernel add = kernels_.pointwise(Formula::kAdd, 0);
+  for (Index batch = 0; batch < block.batches; ++batch) {
+    const Byte* mask = block.table + batch * s_.kept.loop(-2).stride[kExtra];
+    const auto is_chosen = [&](Index i) { return mask[i * line.stride[kY]] != Byte{}; };
+    Byte* total = block.results + batch * bytes;
+    std::fill_n(total, bytes, Byte{});
+    Values run = block;
+    run.batches = 1;
+    run.results = partials.pivots();
+    for (Index begin = 0, end; begin < block.length; begin = end + 1) {
+      for (end = begin; end < block.length && is_chosen(end);) ++end;
+      if (end == begin) continue;
+      run.x = block.x + batch * block.batch_stride + begin * line.stride[kX];
+      run.length = end - begin;
+      fold_all(run, partials);
+      add({{{total, 0, 0}, {run.results, 0, 0}, {}}, total, 0, 0, 1, block.outputs, false});
+    }
+  }
+}
+
+bool Reduction::fold_all(Values block, const Partials& partials) const {
   const Index size = size_of(stored_), count = block.batches * block.outputs;
   const bool is_dense = run_stride_ == s_.x.size(), gathers = !is_dense || !reader_.copies();
   const Scratch gathered(gathers ? count * block.length * size : 0);

@@ -32,6 +32,9 @@ struct ReductionSchedule {
   Index table_spacing;
   // Where an arg-reduction also leaves its values, after `writes`. kOther walks them in `kept`.
   std::optional<Operand> extremes;
+  // Bools that choose the terms of a sum of floats. They are walked as a table is, and are the same
+  // for all the outputs of a batch.
+  std::optional<Operand> mask;
 };
 
 // A variance over a block this long usually reads it only once.
@@ -131,7 +134,7 @@ class Reduction {
   }
 
  private:
-  // Some values of a tile's outputs, and where their coefficients start.
+  // Some values of a tile's outputs, and where their coefficients or their mask start.
   struct Values : FoldTile {
     const Byte* table;
   };
@@ -147,7 +150,11 @@ class Reduction {
     return fold_ == Fold::kProduct && !is_short() && stored_ == DType::kFloat32;
   }
   // Says whether the results are those of kScaledProduct, standing in for kProduct.
-  bool fold(Values block, const Partials& partials) const;
+  bool fold(const Values& block, const Partials& partials) const {
+    return s_.mask ? (fold_chosen(block, partials), false) : fold_all(block, partials);
+  }
+  bool fold_all(Values block, const Partials& partials) const;
+  void fold_chosen(const Values& block, const Partials& partials) const;
   void fold_deviations(FoldTile block, const Partials& partials) const;
 
   template <class Total>

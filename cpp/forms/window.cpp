@@ -187,14 +187,14 @@ class WindowStep : public Step {
   }
 
   // Folds depth and height into the scratch rows. Both images start at the first real column.
-  void fold_down(const Band& band, Image x, const Image& rows, Index pixels) const {
+  void fold_down(const Band& band, Image x, const Image& rows, Index pixels, Index x_ahead) const {
     WindowTile t{};
     t.outer = taps_of(depth_, band.depth.taps, depth_.x_stride);
     t.inner = taps_of(height_, band.height.taps, height_.x_stride);
     t.position = position_of(depth_, band.depth) + position_of(height_, band.height);
     t.divisor = {1, 1};
     t.zero_point = s_.zero_point;
-    t.x_ahead = ahead();
+    t.x_ahead = x_ahead;
     const Scratch converted(reader_.copies() ? 0
                                              : band.converted_rows() * band.depth.taps *
                                                    band.planes() * pixels * rows.pixel);
@@ -206,7 +206,7 @@ class WindowStep : public Step {
 
   // Folds the width, and the height too if `x` is the input. `x` starts at column `first_column`.
   void fold_along(const Band& band, const Image& x, Index first_column, const Image& y,
-                  const Byte* divisors) const {
+                  const Byte* divisors, Index x_ahead) const {
     const Index begin = band.tile.start(kWidth);
     const auto fold_run = [&](const Run& run) {
       const bool fills_vector = run.count >= (s_.picked ? s_.picked : kernels_.lanes);
@@ -227,7 +227,7 @@ class WindowStep : public Step {
       if (picks_) t.picks = picks_->picks();
       t.picked = s_.picked * band.channels();
       t.step = width_.step;
-      t.x_ahead = s_.separable ? 0 : ahead();
+      t.x_ahead = s_.separable ? 0 : x_ahead;
       t.y_ahead = staged_ ? 0 : ahead() / 2;
       t.root = s_.fold == Fold::kSumSquares;
       t.length = (flat ? run.count : 1) * band.channels();
@@ -246,24 +246,24 @@ class WindowStep : public Step {
   void pool(const Band& band, Slots slots, const Memory& memory) const {
     const Tile& tile = band.tile;
     const Columns columns = columns_of(tile);
-    const Index pixel = band.channels() * size_;
+    const Index pixel = band.channels() * size_, x_ahead = s_.x.ahead(slots, ahead());
     Image x{s_.x.in(slots) + tile.offset(kX) + band.depth.first_input * depth_.x_stride +
                 band.height.first_input * height_.x_stride + columns.real_begin * width_.x_stride,
             tile.stride(kPlanes, kX), height_.step * height_.x_stride, width_.x_stride, 0};
     if (s_.separable) {
       const Image rows{memory.rows + margin_bytes(tile), band.height.count * row_bytes_, row_bytes_,
                        pixel, rows_bytes_};
-      fold_down(band, x, rows, columns.real_end - columns.real_begin);
+      fold_down(band, x, rows, columns.real_end - columns.real_begin, x_ahead);
       x = rows;
     }
     const Destination to = band.destination(s_.y, kY, slots);
     if (!staged_) {
       const Image y{to.data, to.axes[0].stride, to.axes[1].stride, to.axes[2].stride, 0};
-      return fold_along(band, x, columns.real_begin, y, memory.divisors);
+      return fold_along(band, x, columns.real_begin, y, memory.divisors, x_ahead);
     }
     const Index row = band.columns() * pixel;
     const Image y{memory.staged, band.height.count * row, row, pixel, staged_bytes_};
-    fold_along(band, x, columns.real_begin, y, memory.divisors);
+    fold_along(band, x, columns.real_begin, y, memory.divisors, x_ahead);
     writer_.write(memory.staged, to);
     if (s_.indices) {
       band.write_indices(index_, memory.staged + staged_bytes_,

@@ -25,11 +25,12 @@ template <class T, class Compute, class Fetch, class WriteGroup>
 LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, Compute compute,
                                Fetch fetch, WriteGroup write_group) {
   constexpr Index kWide = kChains * kLanes;
+  constexpr Index kLeastAlignedRun = 6 * kWide;
   const auto address = reinterpret_cast<std::uintptr_t>(y);
   Index i = 0;
   // A store that straddles two cache lines costs double, so a long run starts by reaching a whole
   // vector. NEON's 16 bytes are how NumPy aligns anyway.
-  if (sizeof(Vec) > 16 && count >= 2 * kWide && address % sizeof(T) == 0) {
+  if (sizeof(Vec) > 16 && count >= kLeastAlignedRun && address % sizeof(T) == 0) {
     i = static_cast<Index>(-address / sizeof(T) % kLanes);
     if (i > 0) store(y, compute(0, First{i}), First{i});
     if (streaming) {

@@ -38,7 +38,7 @@ class Tile {
         number /= loop.tiles();
       }
       starts_[rank_ + i] = 0;
-      move(i, start);
+      if (start > 0) move(i, start);
     }
   }
 
@@ -86,7 +86,8 @@ class Nest {
 
   template <class Body>
   void for_each(Index begin, Index end, Body body) const {
-    for (Tile t = tile(begin); begin < end; ++begin, t.advance()) body(std::as_const(t));
+    if (begin == end) return;
+    for (Tile t = tile(begin); body(std::as_const(t)), ++begin < end;) t.advance();
   }
 
   template <class Body>
@@ -95,7 +96,10 @@ class Nest {
   }
 
   // Calls task(begin, end) for runs of tiles, on several threads.
-  void share(FunctionRef<void(Index, Index)> task) const { parallel_for(tiles_, grain_, task); }
+  template <class Task>
+  void share(const Task& task) const {
+    tiles_ <= grain_ ? task(0, tiles_) : parallel_for(tiles_, grain_, task);
+  }
 
  private:
   std::vector<Loop> loops_;

@@ -25,6 +25,7 @@ _Reduction: TypeAlias = tuple[
     _Operand | None,
     int,
     _Operand | None,
+    _Operand | None,
 ]
 
 CHAINS: int

@@ -6,7 +6,7 @@ through a `Coding`. Its result is converted to the node's type, or else written 
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lanewise.arguments import Shape
 from lanewise.dtypes import DType
@@ -74,10 +74,10 @@ class Statistics(NamedTuple):
 class Affine(NamedTuple):
     """activation((x - mean) * scale + offset), with the second input's column for each channel.
 
-    It is computed in that table's type.
+    It is computed in that table's type. Only the CPU has one with no axis, and so one column.
     """
 
-    channel_axis: int
+    channel_axis: Any
     activation: Activation
 
 
@@ -116,6 +116,9 @@ class Reduce(NamedTuple):
     The second input is None, or else the table of an Affine that dequantizes the first along
     `channel_axis`. The fold is then computed in that table's type. An arg-reduction with no table
     may have the extremes themselves as a second result.
+
+    Only the CPU has sums of floats that are masked. Their second input is bools with x's rank,
+    which broadcast and choose the terms.
     """
 
     fold: Fold
@@ -124,6 +127,7 @@ class Reduce(NamedTuple):
     divisor: float = 1.0
     root: bool = False
     channel_axis: int | None = None
+    is_masked: bool = False
 
 
 def span(size: int, dilation: int) -> int:

@@ -38,6 +38,8 @@ def link_of(node: Node, axis: int) -> Link | None:
             return axis, 1 if axis == form.channel_axis else None
         case forms.Reduce():
             kept = [i for i in range(x.ndim) if form.keepdims or i not in form.axes]
+            if form.is_masked and (mask := node.inputs[1]) is not None:
+                return kept[axis], kept[axis] if mask.shape[kept[axis]] > 1 else None
             return kept[axis], 1 if kept[axis] == form.channel_axis else None
         case forms.Window():  # Indices count from the start of a plane.
             has_indices = len(node.results) > 1 and window_along(node, axis)

@@ -7,7 +7,7 @@ from typing import Any
 
 from lanewise.arguments import Shape
 from lanewise.dtypes import DType
-from lanewise.graph.node import Node, Placeholder, Value
+from lanewise.graph.node import Node, Placeholder, Value, node_of
 from lanewise.graph.trace import Graph
 
 
@@ -37,11 +37,18 @@ class Rewriter:
         node.name = name
         return self.append(node).result()
 
-    def keep(self, node: Node) -> None:
-        kept = self.append(node.like(node.form, list(map(self.find, node.inputs)), *node.results))
+    def keep(self, node: Node, substitute: Node | None = None) -> None:
+        kept = substitute or node.like(node.form, list(map(self.find, node.inputs)), *node.results)
+        self.append(kept)
         for index in range(len(node.results)):
             self.replace(node, index, kept.result(index))
 
     def graph(self) -> Graph:
+        """Without the nodes that nothing reads any more."""
         results = list(map(self.find, self._graph.results))
-        return self._graph._replace(nodes=self._nodes, results=results)
+        needed = set(map(node_of, results))
+        for node in reversed(self._nodes):
+            if node in needed:
+                needed.update(map(node_of, node.inputs))
+        nodes = [node for node in self._nodes if node in needed]
+        return self._graph._replace(nodes=nodes, results=results)

@@ -105,7 +105,7 @@ def _weight(activation: Activation) -> int:
     return EXPONENTIAL_WORK if activation.name in _EXPONENTIALS else 1
 
 
-def _along(x: View, table: View, axis: int) -> Shape:
+def _along(x: View, table: View, axis: int | None) -> Shape:
     return tuple([table.itemsize * (i == axis) for i in range(len(x.shape))])
 
 

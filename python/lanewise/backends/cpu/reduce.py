@@ -21,6 +21,7 @@ from lanewise.backends.cpu.loops import (
     ALIGNMENT,
     CACHE_LINE,
     EXTENT,
+    EXTRA,
     SMALL_TASK_WORK,
     UNIT,
     Loop,
@@ -89,6 +90,7 @@ class Walk(NamedTuple):
     table: Operand | None
     table_spacing: int
     extremes: Operand | None = None
+    mask: Operand | None = None
 
     def step(self, native: _native.Step, kernel: str) -> Step:
         way = "along rows" if self.direction is Direction.ALONG else "across rows"
@@ -136,7 +138,7 @@ class _Job(NamedTuple):
     stored: int  # The size of an element of x.
     converts: bool
     scales: bool
-    has_table: bool
+    has_table: bool  # Or a mask.
 
     @property
     def size(self) -> int:
@@ -212,12 +214,13 @@ def _walk(
     choose_lanes: Callable[[bool], Lanes],
     scales: bool = False,
     table: View | None = None,
+    mask: View | None = None,
 ) -> Walk:
     """Cuts a reduction into tiles and blocks. One that `scales` then rereads its whole lines.
 
     `choose_lanes` is told whether the fold goes along the dense run.
     """
-    may_reverse = not (scales or table)
+    may_reverse = not (scales or table or mask)
     kept, x_kept, y_kept = _ordered(kept, may_reverse)
     # An index must rise along a block, for the first of equal values to win.
     reduced, x_reduced, _ = _ordered(reduced, may_reverse and not fold.startswith("arg"))
@@ -233,7 +236,7 @@ def _walk(
     direction = Direction.ALONG if along else Direction.ACROSS
     lane, reads, writes = choose_lanes(along)
     converts = bool(reads) or not target.folds(lane, FOLDS[fold], direction, x.dtype)
-    job = _Job(fold, lane, x.itemsize, converts, scales, table is not None)
+    job = _Job(fold, lane, x.itemsize, converts, scales, bool(table or mask))
     work = all_outputs * values * job.size * (2 if job.rereads else 1)
     work += all_outputs * (y.itemsize + ROW_WORK * (along and length > _native.TINY_ROW))
     task_outputs = all_outputs * task_work(work) // work
@@ -243,6 +246,8 @@ def _walk(
         else _across(job, outputs, line, task_outputs)
     )
 
+    if mask:  # A tile's outputs share their mask, and each run of it adds to a block's total.
+        capacity, limit = 1 if outputs[EXTRA] else capacity, min(limit, 2 * _native.MAX_CHAIN)
     tile = tile_length(width, capacity, alignment(lane.itemsize))
     batches = pop(kept) if not scales and replicas == 1 else UNIT
     batch = tile_length(batches[EXTENT], min(capacity, task_outputs) // tile)
@@ -271,6 +276,7 @@ def _walk(
         replicas,
         table.operand if table else None,
         spacing_of(table) if table else 0,
+        mask=mask.operand if mask else None,
     )
 
 
@@ -285,8 +291,9 @@ def schedule_reduction(
     root: bool = False,
     table: View | None = None,
     extremes: View | None = None,
+    mask: View | None = None,
 ) -> Step:
-    """`reduced` is in logical order. forms/reduction.h says how loops walk the last two."""
+    """`reduced` is in logical order. forms/reduction.h says how loops walk the last three."""
     count = 1
     for i in reversed(range(len(reduced))):
         n, x_stride, entry, _ = reduced[i]
@@ -301,7 +308,7 @@ def schedule_reduction(
             return lanes.of_channels(y, table)
         return lanes.of_reduction(target, fold, x, y, count, divisor, root, along)
 
-    walk = _walk(target, x, y, kept, reduced, fold, choose_lanes, table=table)
+    walk = _walk(target, x, y, kept, reduced, fold, choose_lanes, table=table, mask=mask)
     if fold.startswith("arg"):
         walk = walk._replace(extremes=extremes.operand) if extremes else walk._replace(writes=())
     if not is_float(walk.lane):
@@ -323,15 +330,17 @@ def reduce(
         return fill(target, y, np.array(element, y.dtype).tobytes())
     kept: list[Loop] = []
     reduced: list[Loop] = []
+    table, mask = (None, table.broadcast(x.shape)) if table and form.is_masked else (table, None)
     for axis, (n, stride) in enumerate(zip(x.shape, x.strides, strict=True)):
         entry = table.itemsize if table and axis == form.channel_axis else 0
+        entry = mask.strides[axis] if mask else entry
         if axis in form.axes:
             reduced.append((n, stride, entry, 0))
         else:
             at = axis if form.keepdims else len(kept)
             kept.append((n, stride, y.strides[at], entry, extremes.strides[at] if extremes else 0))
     step = schedule_reduction(
-        target, x, y, kept, reduced, form.fold, form.divisor, form.root, table, extremes
+        target, x, y, kept, reduced, form.fold, form.divisor, form.root, table, extremes, mask
     )
     return [step]
 

@@ -15,7 +15,6 @@ from lanewise.backends.explain import count
 from lanewise.backends.placement import Placed, Placement
 from lanewise.backends.views import View
 from lanewise.graph import forms
-from lanewise.graph.node import node_of
 from lanewise.graph.trace import Graph
 
 # Each takes the target, the form, and a view of each input and then of each result.
@@ -37,6 +36,8 @@ _SCHEDULERS: dict[type, Callable[..., list[Step]]] = {
 }
 # A tile's result that is smaller than this does not repay the fence after streaming stores.
 LEAST_STREAM = 4096
+# Arrays smaller than this are likely in L3, from which fetching a whole tile ahead only crowds L1.
+LEADING_BYTES = 16 << 20
 
 
 def bytes_moved(placed: Placed) -> int:
@@ -67,7 +68,9 @@ def _assign_leads(nodes: list[Placed], arrays: int) -> None:
                 if (slot := view.operand[0]) != WORKSPACE and slot not in wanted:
                     if not view.streams:
                         wanted[slot] = None
-                elif isinstance(placed.node.form, forms.Pointwise) or (views is placed.inputs and not i):
+                elif isinstance(placed.node.form, forms.Pointwise) or (
+                    views is placed.inputs and not i
+                ):
                     cached.append((weight, views, i))
     cached.sort(key=lambda each: -each[0])
     for slot, (_, views, i) in zip(wanted, cached, strict=False):
@@ -81,11 +84,13 @@ def _schedule_tile(
     placement = Placement(graph, [view.strides for view in inputs], WORKSPACE + 1)
     arena = Arena(WORKSPACE + 1 + len(inputs) + len(results))
     nodes = list(placement.walk([view.strides for view in results], arena))
-    if sum([view.nbytes for view in (*inputs, *results)]) > STREAMING_BYTES:
+    nbytes = sum([view.nbytes for view in (*inputs, *results)])
+    if nbytes > STREAMING_BYTES:
         read = {view.operand[0] for placed in nodes for view in placed.inputs if view}
         for view in placement.results:
             view.streams = view.operand[0] not in read and view.nbytes >= LEAST_STREAM
-    _assign_leads(nodes, len(inputs) + len(results))
+    if nbytes > LEADING_BYTES:
+        _assign_leads(nodes, len(inputs) + len(results))
     steps = [step for placed in nodes for step in schedule_node(target, placed)]
     return steps, arena.size, sum([bytes_moved(placed) for placed in nodes])
 
