@@ -115,7 +115,8 @@ LANEWISE_FROM_TUPLE(ReductionSchedule, lanewise::Operand, lanewise::Operand, lan
                     lanewise::Stages, lanewise::Stages, lanewise::Direction, lanewise::Nest,
                     lanewise::Nest, Index, Index, std::optional<lanewise::Operand>, Index,
                     std::optional<lanewise::Operand>, std::optional<lanewise::Operand>);
-LANEWISE_FROM_TUPLE(Norm, double, double, double, bool);
+LANEWISE_FROM_TUPLE(Norm, double, double, double, bool, std::optional<lanewise::Operand>,
+                    std::optional<lanewise::Operand>);
 LANEWISE_FROM_TUPLE(TileProgram, std::vector<lanewise::StepPtr>, std::vector<lanewise::Operand>);
 LANEWISE_FROM_TUPLE(GroupLoop, std::vector<Index>, std::vector<Index>);
 

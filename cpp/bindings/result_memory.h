@@ -9,7 +9,7 @@
 namespace lanewise {
 
 // glibc keeps smaller blocks by itself.
-inline constexpr Index kLeastRecycledBytes = 16 << 20;
+inline constexpr Index kLeastRecycledBytes = 32 << 20;
 
 // While this lives, the arrays that this thread makes take recycled memory if there is any, and
 // leave theirs for recycling. They own their data like any other array.

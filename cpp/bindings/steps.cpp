@@ -3,6 +3,7 @@
 #include "bindings/casters.h"
 #include "forms/pointwise.h"
 #include "forms/reduce.h"
+#include "forms/softmax.h"
 #include "forms/strip.h"
 #include "forms/unpool.h"
 #include "runtime/dispatch.h"
@@ -124,6 +125,13 @@ void bind_steps(py::module_& module) {
               Nest nest, Stages reads, Stages writes, bool streaming) {
              return make_pointwise(target, {formula, lane, std::move(x), y, std::move(nest),
                                             std::move(reads), std::move(writes), streaming});
+           })
+      .def("weighs", [](const Target& target, DType lane,
+                        DType x) { return kernels_of(target, lane).weigh(x, true) != nullptr; })
+      .def("softmax",
+           [](const Target& target, Operand x, Operand y, DType lane, Nest nest, bool takes_log,
+              bool streaming) {
+             return make_softmax(target, {x, y, lane, std::move(nest), takes_log, streaming});
            })
       .def("reduce", &make_reduce)
       .def("normalize", &make_normalize)

@@ -1,6 +1,9 @@
 #include "forms/normalize.h"
 
 #include <cmath>
+#include <cstring>
+
+#include "runtime/dispatch.h"
 
 namespace lanewise {
 namespace {
@@ -10,8 +13,7 @@ constexpr Index kRescueChunk = 256;
 
 Stages around_scale(const ReductionSchedule& s, bool centres) {
   Stages stages = s.reads;
-  stages.push_back(
-      {centres ? MapOp::kAffineClip : MapOp::kScale, s.lane, {{-INFINITY}, {INFINITY}, {}, {}}});
+  stages.push_back({centres ? MapOp::kAffineClip : MapOp::kScale, s.lane, kUnbounded});
   stages.insert(stages.end(), s.writes.begin(), s.writes.end());
   return stages;
 }
@@ -26,7 +28,10 @@ class NormalizeStep : public Step {
         s_(reduction_.schedule()),
         scale_(target, s_.x.type, around_scale(s_, norm.centres), s_.y.type, streaming),
         rescued_(target, DType::kFloat64, s_.writes, s_.y.type),
-        norm_(norm) {}
+        norm_(norm),
+        streaming_(streaming),
+        weigh_(norm.gamma ? required(reduction_.kernels().weigh(s_.x.type, norm.centres))
+                          : nullptr) {}
 
   void run(Slots slots) const override {
     if (!reduction_.is_short()) {
@@ -100,32 +105,52 @@ class NormalizeStep : public Step {
       const T norm = std::max(std::sqrt(squares[i]), static_cast<T>(norm_.least));
       return norm < kLeastSoundNorm<T> || std::isinf(norm);
     };
-    // Lines that need rescue pass through unchanged, so that `x` survives even if it is `y`.
-    for (Index i = 0; has_unsound && i < lines.extent; ++i) {
-      if (!unsound(i)) continue;
-      pivots[i] = shifts[i] = 0;
-      factors[i] = 1;
-    }
     if (norm_.centres) {
       std::copy_n(pivots, lines.extent, table.as<T>());
       for (Index i = 0; i < lines.extent; ++i) factors[spacing + i] = 0 - shifts[i] * factors[i];
     }
-    const Index next_x = s_.segments == 1 ? lines.extent * lines.x_stride : 0;
-    scale(x, y, lines, norm_.centres ? table.data() : bytes_of(factors), spacing, s_.x.ahead(slots, next_x));
-    if (!has_unsound) return;
-    scale_.finish();
-    for (Index i = 0; i < lines.extent; ++i) {
-      if (unsound(i)) rescue(x + i * lines.x_stride, y + i * lines.y_stride);
+    const T* coefficients = norm_.centres ? table.as<T>() : factors;
+    const Index next_x = s_.x.ahead(slots, s_.segments == 1 ? lines.extent * lines.x_stride : 0);
+    for (Index begin = 0, end = lines.extent; begin < lines.extent; begin = end + 1) {
+      if (has_unsound) {
+        for (end = begin; end < lines.extent && !unsound(end);) ++end;
+      }
+      if (end > begin) {
+        scale(slots, x + begin * lines.x_stride, y + begin * lines.y_stride,
+              {end - begin, lines.x_stride, lines.y_stride}, bytes_of(coefficients + begin),
+              spacing, next_x);
+      }
+      if (end < lines.extent) rescue(slots, x + end * lines.x_stride, y + end * lines.y_stride);
     }
   }
 
-  void scale(const Byte* x, Byte* y, StridedLoop lines, const Byte* table, Index spacing, Index next_x) const {
+  void scale(Slots slots, const Byte* x, Byte* y, StridedLoop lines, const Byte* table,
+             Index spacing, Index next_x) const {
     const auto blocks = [&](Index begin, Index end) {
       s_.reduced.for_each(begin, end, [&](const Tile& block) {
         const StridedLoop along{block.size(-1), block.stride(-1, kX), block.stride(-1, kY)};
         const Byte* from = x + block.offset(kX);
         Byte* to = y + block.offset(kY);
-        if (s_.direction == Direction::kAlong) {
+        if (weigh_) {
+          const auto at = [&](const std::optional<Operand>& vector) {
+            return vector ? vector->in(slots) + block.start(-1) * kSize<T> : nullptr;
+          };
+          const Index y_ahead =
+              streaming_ ? 0 : lookahead(along.extent * s_.y.size(), lines.y_stride);
+          weigh_({{from,
+                   lines.x_stride,
+                   to,
+                   lines.y_stride,
+                   lines.extent,
+                   along.extent,
+                   nullptr,
+                   {table, spacing, Coefficients::kPerRow},
+                   streaming_,
+                   next_x,
+                   y_ahead},
+                  at(norm_.gamma),
+                  at(norm_.beta)});
+        } else if (s_.direction == Direction::kAlong) {
           scale_.run(from, to, lines, along, {table, spacing, Coefficients::kPerRow}, nullptr,
                      next_x);
         } else {
@@ -142,7 +167,7 @@ class NormalizeStep : public Step {
   }
 
   // Redoes one line in double precision, with its largest magnitude brought near one.
-  void rescue(const Byte* x, Byte* y) const {
+  void rescue(Slots slots, const Byte* x, Byte* y) const {
     const Loop& line = s_.reduced.loop(-1);
     double values[kRescueChunk];
     const auto for_each_chunk = [&](auto body) {
@@ -153,14 +178,9 @@ class NormalizeStep : public Step {
       }
     };
     double largest = 0;
-    bool is_nan = false;
     for_each_chunk([&](Index, std::span<double> chunk) {
-      for (const double value : chunk) {
-        largest = std::max(largest, std::abs(value));
-        is_nan |= std::isnan(value);
-      }
+      for (const double value : chunk) largest = std::max(largest, std::abs(value));
     });
-    if (largest == 0 && !is_nan) return;  // The zeros are already in place.
     const double gain = gain_for(largest);
     VarianceTotal total;  // About zero, unless the form centres.
     for_each_chunk([&](Index, std::span<double> chunk) {
@@ -176,6 +196,14 @@ class NormalizeStep : public Step {
         const double centred = value * gain - total.pivot - total.shift;
         value = is_floored ? value / norm_.least : norm == 0 ? 0 : centred / norm;
       }
+      for (Index i = 0; weigh_ && i < std::ssize(chunk); ++i) {
+        const auto entry = [&](const Operand& vector) {
+          T value;
+          std::memcpy(&value, vector.in(slots) + (start + i) * kSize<T>, sizeof value);
+          return value;
+        };
+        chunk[i] = chunk[i] * entry(*norm_.gamma) + (norm_.beta ? entry(*norm_.beta) : 0);
+      }
       rescued_.run(bytes_of(values), y + start * line.stride[kY], {1, 0, 0},
                    {std::ssize(chunk), kSize<double>, line.stride[kY]});
     });
@@ -185,6 +213,8 @@ class NormalizeStep : public Step {
   const ReductionSchedule& s_;
   MapChain scale_, rescued_;
   Norm norm_;
+  bool streaming_;
+  WeighKernel weigh_;
 };
 
 }  // namespace

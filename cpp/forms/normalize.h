@@ -10,6 +10,9 @@ namespace lanewise {
 struct Norm {
   double least, share, epsilon;
   bool centres;
+  // Dense vectors of lanes: y is then multiplied by one, and gains the other if the norm centres.
+  // They need dense lines, of one type in x and y, for which the target has a kernel.
+  std::optional<Operand> gamma, beta;
 };
 
 // The reduced nest has one loop, and a tile one batch.

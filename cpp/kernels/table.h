@@ -115,6 +115,28 @@ struct PointwiseTile {
 
 using PointwiseKernel = void (*)(const PointwiseTile&);
 
+// Powers: the sum of e^(x - top) along each dense row. A kernel may also store them, in `y`.
+struct PowersTile {
+  const Byte* x;
+  Index x_stride;
+  Byte* y;
+  Index y_stride;
+  Index rows, columns;
+  const Byte* tops;
+  Byte* sums;
+  Index x_ahead, y_ahead;
+};
+
+using PowersKernel = void (*)(const PowersTile&);
+
+// Weigh: a kScale by rows, times `gamma` by columns; or an Affine, times `gamma` and plus `beta`.
+struct WeighTile {
+  MapTile map;
+  const Byte *gamma, *beta;
+};
+
+using WeighKernel = void (*)(const WeighTile&);
+
 // Transpose: the dense rows of `x` become the columns of `y`, whose own rows are dense.
 struct TransposeTile {
   const Byte* x;
@@ -285,6 +307,8 @@ struct Kernels {
   MapKernel (*coded_map)(MapOp, DType x, DType y);
   // Operand i has one value for each row if bit i of `scalars` is set.
   PointwiseKernel (*pointwise)(Formula, unsigned scalars);
+  PowersKernel (*powers)(bool stores);
+  WeighKernel (*weigh)(DType x, bool centres);
   TransposeKernel (*transpose)(DType x);
   FoldKernel (*fold)(Fold, Direction, DType x);
   WindowKernel (*window)(const WindowVariant&);

@@ -37,6 +37,11 @@ LANEWISE_INLINE Mask is_number(Vec v) { return X86_FLOAT(cmp, _mask)(v, v, _CMP_
 LANEWISE_INLINE Vec min(Vec a, Vec b) { return X86_FLOAT(mask_min, )(a, is_number(a), a, b); }
 LANEWISE_INLINE Vec max(Vec a, Vec b) { return X86_FLOAT(mask_max, )(a, is_number(a), a, b); }
 
+#define LANEWISE_HAS_SCALING 1
+LANEWISE_INLINE Vec times_power_of_two(Vec v, Vec exponent) {
+  return X86_FLOAT(maskz_scalef, )(static_cast<Mask>(-1), v, exponent);
+}
+
 #if LANEWISE_LANE_BITS == 32
 #define LANEWISE_HAS_ROUNDED_TOP 1
 LANEWISE_INLINE IVec rounded_top(Vec v) {

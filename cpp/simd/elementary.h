@@ -55,16 +55,22 @@ LANEWISE_INLINE Vec less_multiples(Vec x, Vec count, const Lane (&terms)[N]) {
   return x;
 }
 
+#ifndef LANEWISE_HAS_SCALING
+// The power comes in halves, since the whole may be no normal number.
+LANEWISE_INLINE Vec times_power_of_two(Vec v, Vec exponent) {
+  const UVec fields =
+      same_bits<UVec>(exponent + kRounder) - same_bits<UVec>(splat(kRounder - 2 * kExponentBias));
+  const UVec half = fields >> 1;
+  return v * same_bits<Vec>(half << kMantissaBits) *
+         same_bits<Vec>((fields - half) << kMantissaBits);
+}
+#endif
+
 LANEWISE_INLINE Vec exp(Vec x) {
   x = clamp(x, splat(-kExpEnd), splat(kExpEnd));
-  const Vec rounded = fma(x, splat(kLog2E), splat(kRounder));
-  const Vec rest = less_multiples(x, rounded - kRounder, kLn2) * kLog2E;
-  // The power of two comes in halves, since the whole may be no normal number.
-  const UVec fields =
-      same_bits<UVec>(rounded) - same_bits<UVec>(splat(kRounder - 2 * kExponentBias));
-  const UVec half = fields >> 1;
-  return fma(rest, polynomial(rest, kExp2Slope), splat(1)) * same_bits<Vec>(half << kMantissaBits) *
-         same_bits<Vec>((fields - half) << kMantissaBits);
+  const Vec exponent = fma(x, splat(kLog2E), splat(kRounder)) - kRounder;
+  const Vec rest = less_multiples(x, exponent, kLn2) * kLog2E;
+  return times_power_of_two(fma(rest, polynomial(rest, kExp2Slope), splat(1)), exponent);
 }
 
 LANEWISE_INLINE Vec log(Vec x) {

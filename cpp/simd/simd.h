@@ -11,12 +11,15 @@
 //   stream_raw, finish_streams  stores to an aligned address that bypass the cache
 //   widen, narrow             between narrower integers and lanes, keeping the low bits
 //   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills
+//   load_raw_four, store_raw_four  if LANEWISE_HAS_GROUP_ACCESS: see simd/group.h
 //   load_raw_masked, between  if LANEWISE_HAS_MASKED_LOAD: see simd/edge.h
 //
 // For floats:
 //   fma, sqrt, less, is_nan, either, widen_halves, narrow_halves
 //   top_halves, to_top_halves  from and to the upper 16 bits of 32-bit lanes
 //   low_bytes                 of four vectors of 32-bit lanes, unless LANEWISE_IS_MINIMAL
+//   min_pairs, max_pairs      of neighbouring lanes, if LANEWISE_HAS_PAIRWISE_EXTREMES
+//   times_power_of_two        if LANEWISE_HAS_SCALING
 //   kHasExactFma              whether fma rounds only once
 //   min, max                  NaN wins. The value that a loop carries goes second
 //   at_least, at_most         the same, and cheaper, for a bound that is not NaN

@@ -73,6 +73,17 @@ class Target:
         least_norm: float | None,
         /,
     ) -> Step: ...
+    def weighs(self, lane: _DType, x: _DType, /) -> bool: ...
+    def softmax(
+        self,
+        x: _Operand,
+        y: _Operand,
+        lane: _DType,
+        nest: _Nest,
+        takes_log: bool,
+        streaming: bool,
+        /,
+    ) -> Step: ...
     def reduce(self, fold: Fold, schedule: _Reduction, divisor: float, root: bool, /) -> Step: ...
     def pointwise(
         self,
@@ -87,7 +98,11 @@ class Target:
         /,
     ) -> Step: ...
     def normalize(
-        self, schedule: _Reduction, norm: tuple[float, float, float, bool], streaming: bool, /
+        self,
+        schedule: _Reduction,
+        norm: tuple[float, float, float, bool, _Operand | None, _Operand | None],
+        streaming: bool,
+        /,
     ) -> Step: ...
     def statistics(
         self,

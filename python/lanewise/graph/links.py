@@ -44,6 +44,8 @@ def link_of(node: Node, axis: int) -> Link | None:
         case forms.Window():  # Indices count from the start of a plane.
             has_indices = len(node.results) > 1 and window_along(node, axis)
             return None if has_indices or x.shape[axis] == 1 else (axis,)
+        case forms.Standardize():  # A back end may have given it weights along its axis.
+            return None if axis == form.axis else (axis, *[None] * (len(node.inputs) - 1))
         case forms.Pad():
             return (axis,) if x.shape[axis] == shape[axis] else None
         case forms.Slice():

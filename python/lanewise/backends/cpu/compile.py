@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from lanewise import _native
@@ -17,7 +16,7 @@ from lanewise.backends.cpu.threads import get_num_threads
 from lanewise.backends.cpu.tiles import tiled
 from lanewise.backends.explain import count, explain
 from lanewise.backends.placement import Placed, Placement
-from lanewise.backends.views import ceil_div, host_layout
+from lanewise.backends.views import View, ceil_div, host_layout
 from lanewise.graph import forms
 from lanewise.graph.trace import Graph
 
@@ -27,20 +26,28 @@ RELEASE_GIL_BYTES = 128 << 10
 
 
 def _fused(
-    graph: Graph, input_strides: Sequence[Shape], out_strides: Sequence[Shape] | None
+    graph: Graph,
+    input_strides: Sequence[Shape],
+    out_strides: Sequence[Shape] | None,
+    target: _native.Target,
 ) -> Graph:
-    graph = lowered(graph)
-    if len(graph.nodes) == 1:
+    def views_of(graph: Graph) -> dict[Hashable, View]:
+        placement = Placement(graph, input_strides, WORKSPACE + 1)
+        list(placement.walk(out_strides, _arena_for(graph)))
+        return placement.views
+
+    if len(graph.nodes) == 1 and not isinstance(graph.nodes[0].form, forms.Softmax):
         return graph
-    values = [*graph.results, *[x for node in graph.nodes for x in node.inputs if x is not None]]
-    if fits(max([math.prod(x.shape) * x.dtype.itemsize for x in values])):
+    views = views_of(graph)
+    graph = lowered(graph, target, views)
+    works = [node for node in graph.nodes if not isinstance(node.form, forms.VIEWS)]
+    if len(works) == 1 or fits(max([view.nbytes for view in views.values()])):
         return graph
-    unfused = Placement(graph, input_strides, WORKSPACE + 1)
-    for _ in unfused.walk(
-        out_strides, Arena(WORKSPACE + 1 + len(graph.inputs) + len(graph.results))
-    ):
-        pass
-    return tiled(graph, unfused.views)
+    return tiled(graph, views_of(graph))
+
+
+def _arena_for(graph: Graph) -> Arena:
+    return Arena(WORKSPACE + 1 + len(graph.inputs) + len(graph.results))
 
 
 def _describe(step: Step) -> str:
@@ -70,9 +77,9 @@ def compile_graph(
     workspace: _native.Workspace | None = None,
 ) -> Compiled:
     """Schedules `graph` for inputs with these strides, and perhaps for an `out` with those."""
-    graph = _fused(graph, input_strides, out_strides)
+    graph = _fused(graph, input_strides, out_strides, target)
     placement = Placement(graph, input_strides, WORKSPACE + 1)
-    arena = Arena(WORKSPACE + 1 + len(graph.inputs) + len(graph.results))
+    arena = _arena_for(graph)
     nodes: list[tuple[Placed, list[Step]]] = []
     moved, has_written, may_refuse_late = 0, False, False
     for placed in placement.walk(out_strides, arena):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
+from lanewise import _native
 from lanewise.arguments import Shape
 from lanewise.backends.cpu.linear import Line, line_through
+from lanewise.backends.views import View
 from lanewise.dtypes import DType, arithmetic_type, is_float
 from lanewise.graph import forms
 from lanewise.graph.activation import IDENTITY
@@ -18,6 +21,58 @@ from lanewise.graph.trace import Graph
 
 # Rows shorter than this cost more to skip than to multiply by a mask.
 MIN_SKIPPED_BYTES = 256
+# A row of softmax goes to one thread, and should stay in its L2. With FEW_ROWS or less to share, it
+# must be too short to be worth splitting.
+MAX_ROW_BYTES = 2 << 20
+MAX_LONE_ROW_BYTES = 256 << 10
+FEW_ROWS = 4
+
+
+def _has_rows(node: Node, x: View) -> bool:
+    """Whether a softmax has dense lines that fill vectors, fit the cache and can be shared out."""
+    length = x.shape[node.form.axis]
+    is_dense = x.strides[node.form.axis] == x.itemsize and length > _native.TINY_ROW
+    size = length * x.itemsize
+    return is_dense and size <= (
+        MAX_ROW_BYTES if x.nbytes >= FEW_ROWS * size else MAX_LONE_ROW_BYTES
+    )
+
+
+def _weighed(
+    new: Rewriter, node: Node, target: _native.Target, views: Mapping[Hashable, View]
+) -> Node | None:
+    """A norm of dense lines applies gamma and beta while its values are in registers."""
+    source, *weights = [node_of(node.inputs[0]), *node.inputs[1:]]
+    if not (
+        source
+        and isinstance(source.form, forms.Standardize)
+        and isinstance(node.form, forms.Pointwise)
+    ):
+        return None
+    axis, lane, x = source.form.axis, node.form.dtype, source.inputs[0]
+    if node.form.function != ("multiply_add" if source.form.centres else "multiply"):
+        return None
+    if not (
+        isinstance(x, Placeholder)
+        and node.results[0] == (x.shape, x.dtype)
+        and target.weighs(lane, x.dtype)
+    ):
+        return None
+    along = tuple([n if i == axis else 1 for i, n in enumerate(x.shape)])
+    if source.results[0][1] != lane or along[axis] <= _native.TINY_ROW:
+        return None
+    if any([views[key].strides[axis] != x.dtype.itemsize for key in (x.key, (node, 0))]):
+        return None
+    vectors = []
+    for each in weights:
+        if not isinstance(each, Placeholder) or each.shape != along:
+            return None
+        is_ready = each.dtype == lane and views[each.key].strides[axis] == lane.itemsize
+        found = new.find(each)
+        vectors.append(
+            found if is_ready else new.add(node.name, forms.Copy(), (found,), along, lane)
+        )
+    return node.like(source.form, (new.find(x), *vectors), *node.results)
 
 
 def _softmax(new: Rewriter, node: Node) -> Placeholder:
@@ -76,14 +131,16 @@ def _masked(node: Node, source: Node) -> Node | None:
     return node.like(form._replace(is_masked=True), (x, mask), *node.results)
 
 
-def lowered(graph: Graph) -> Graph:
-    if len(graph.nodes) == 1 and not isinstance(graph.nodes[0].form, forms.Softmax):
-        return graph
+def lowered(graph: Graph, target: _native.Target, views: Mapping[Hashable, View]) -> Graph:
+    """`views` has every value of the graph."""
     new = Rewriter(graph)
     readers = Counter(map(node_of, [*graph.results, *[x for n in graph.nodes for x in n.inputs]]))
     lines: dict[Node | None, Line] = {}
     for node in graph.nodes:
-        if isinstance(node.form, forms.Softmax):
+        x = node.inputs[0]
+        if isinstance(node.form, forms.Softmax) and not (
+            isinstance(x, Placeholder) and _has_rows(node, views[x.key])
+        ):
             new.replace(node, 0, _softmax(new, node))
             continue
         better = None
@@ -92,12 +149,13 @@ def lowered(graph: Graph) -> Graph:
             if readers[node] == 1:
                 lines[node] = line
             if line.nodes > 1:
-                form, (x, table) = line.affine(node.results[0][0])
-                better = node.like(form, (new.find(x), table), *node.results)
+                form, inputs = line.affine(node.results[0][0])
+                better = node.like(form, list(map(new.find, inputs)), *node.results)
                 only = [source for source in only if source in lines]
-        elif only and only[0] is node_of(node.inputs[0]):
-            source = new.find(node.inputs[0]).node
+        if not better and only and only[0] is node_of(x):
+            source = new.find(x).node
             better = _activated(node, source) or _masked(node, source)
+            better = better or _weighed(new, node, target, views)
         if better:
             first = new.find(only[0].result()).node.name
             better.name = first if first == node.name else f"{first} + {node.name}"

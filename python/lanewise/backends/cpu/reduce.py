@@ -1,4 +1,4 @@
-"""Schedules reductions and L2 normalization.
+"""Schedules reductions.
 
 Nothing here may depend on the number of threads: tiles, blocks and segments fix the order of the
 arithmetic, and so the bits of the result.
@@ -33,7 +33,6 @@ from lanewise.backends.cpu.loops import (
     count_tiles,
     pop,
     shared,
-    streams,
     task_work,
     tile_length,
     tiled,
@@ -204,7 +203,7 @@ def _across(job: _Job, outputs: Loop, line: Loop, task_outputs: int) -> _Sizes:
     return _Sizes(columns, block * replicas, _native.STREAMS * replicas, replicas)
 
 
-def _walk(
+def walk_for(
     target: Target,
     x: View,
     y: View,
@@ -308,7 +307,7 @@ def schedule_reduction(
             return lanes.of_channels(y, table)
         return lanes.of_reduction(target, fold, x, y, count, divisor, root, along)
 
-    walk = _walk(target, x, y, kept, reduced, fold, choose_lanes, table=table, mask=mask)
+    walk = walk_for(target, x, y, kept, reduced, fold, choose_lanes, table=table, mask=mask)
     if fold.startswith("arg"):
         walk = walk._replace(extremes=extremes.operand) if extremes else walk._replace(writes=())
     if not is_float(walk.lane):
@@ -343,31 +342,3 @@ def reduce(
         target, x, y, kept, reduced, form.fold, form.divisor, form.root, table, extremes, mask
     )
     return [step]
-
-
-class _Norm(NamedTuple):
-    """A native Norm."""
-
-    least: float
-    share: float = 1.0
-    epsilon: float = 0.0
-    centres: bool = False
-
-
-def _scaled_lines(target: Target, x: View, y: View, axis: int, norm: _Norm) -> list[Step]:
-    kept: list[Loop] = [(n, a, b, 0) for n, a, b in zip(x.shape, x.strides, y.strides, strict=True)]
-    line, fold = kept.pop(axis), "deviations" if norm.centres else "sum_squares"
-    walk = _walk(target, x, y, kept, [line], fold, lambda _: lanes.of_floats(x, y), scales=True)
-    return [walk.step(target.normalize(walk, norm, streams(x, y)), "normalize:")]
-
-
-def normalize(target: Target, form: forms.Normalize, x: View, y: View) -> list[Step]:
-    least_norm = form.least_norm
-    if x.coding and not x.coding.zero_point:  # The scale cancels, so kernels can read the codes.
-        least_norm, x = least_norm / x.coding.scale, x.coded(None)
-    return _scaled_lines(target, x, y, form.axis, _Norm(least_norm))
-
-
-def standardize(target: Target, form: forms.Standardize, x: View, y: View) -> list[Step]:
-    axis, epsilon, centres = form
-    return _scaled_lines(target, x, y, axis, _Norm(0, 1 / x.shape[axis], epsilon, centres))
