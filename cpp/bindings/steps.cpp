@@ -129,9 +129,8 @@ void bind_steps(py::module_& module) {
       .def("weighs", [](const Target& target, DType lane,
                         DType x) { return kernels_of(target, lane).weigh(x, true) != nullptr; })
       .def("softmax",
-           [](const Target& target, Operand x, Operand y, DType lane, Nest nest, bool takes_log,
-              bool streaming) {
-             return make_softmax(target, {x, y, lane, std::move(nest), takes_log, streaming});
+           [](const Target& target, Operand x, Operand y, DType lane, Nest nest, bool takes_log) {
+             return make_softmax(target, {x, y, lane, std::move(nest), takes_log});
            })
       .def("reduce", &make_reduce)
       .def("normalize", &make_normalize)

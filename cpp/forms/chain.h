@@ -2,7 +2,6 @@
 // map form, and how every other form reads and writes the types that its kernels do not.
 #pragma once
 
-#include <cmath>
 #include <span>
 #include <vector>
 
@@ -20,9 +19,6 @@ struct Stage {
   Parameters parameters;
 };
 using Stages = std::vector<Stage>;
-
-// For a clip that changes nothing.
-inline constexpr Parameters kUnbounded{{-INFINITY}, {INFINITY}, {}, {}};
 
 // Per-column coefficients, repeated so that several narrow rows can pass as one wide row. A task
 // whose coefficients never change keeps one of these from tile to tile.

@@ -11,6 +11,8 @@ namespace {
 // Elements that the rescue of one line handles at a time.
 constexpr Index kRescueChunk = 256;
 
+constexpr Parameters kUnbounded{{-INFINITY}, {INFINITY}, {}, {}};
+
 Stages around_scale(const ReductionSchedule& s, bool centres) {
   Stages stages = s.reads;
   stages.push_back({centres ? MapOp::kAffineClip : MapOp::kScale, s.lane, kUnbounded});

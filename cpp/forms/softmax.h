@@ -12,7 +12,7 @@ struct SoftmaxSchedule {
   Operand x, y;
   DType lane;
   Nest nest;
-  bool takes_log, streaming;
+  bool takes_log;
 };
 
 StepPtr make_softmax(const Target& target, SoftmaxSchedule schedule);

@@ -115,19 +115,16 @@ struct PointwiseTile {
 
 using PointwiseKernel = void (*)(const PointwiseTile&);
 
-// Powers: the sum of e^(x - top) along each dense row. A kernel may also store them, in `y`.
-struct PowersTile {
+// Softmax: of dense rows. Their exponentials wait in `powers`, which may be `x` or `y`.
+struct SoftmaxTile {
   const Byte* x;
-  Index x_stride;
-  Byte* y;
-  Index y_stride;
+  Byte *powers, *y;
+  Index x_stride, powers_stride, y_stride;
   Index rows, columns;
-  const Byte* tops;
-  Byte* sums;
   Index x_ahead, y_ahead;
 };
 
-using PowersKernel = void (*)(const PowersTile&);
+using SoftmaxKernel = void (*)(const SoftmaxTile&);
 
 // Weigh: a kScale by rows, times `gamma` by columns; or an Affine, times `gamma` and plus `beta`.
 struct WeighTile {
@@ -307,7 +304,7 @@ struct Kernels {
   MapKernel (*coded_map)(MapOp, DType x, DType y);
   // Operand i has one value for each row if bit i of `scalars` is set.
   PointwiseKernel (*pointwise)(Formula, unsigned scalars);
-  PowersKernel (*powers)(bool stores);
+  SoftmaxKernel (*softmax)(bool takes_log);
   WeighKernel (*weigh)(DType x, bool centres);
   TransposeKernel (*transpose)(DType x);
   FoldKernel (*fold)(Fold, Direction, DType x);

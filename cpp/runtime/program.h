@@ -13,11 +13,6 @@ namespace lanewise {
 // The addresses of one run: the workspace for intermediates, then the program's arrays.
 using Slots = Byte* const*;
 
-// Between any two addresses, for a prefetch.
-inline Index distance(const Byte* from, const Byte* to) {
-  return reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from);
-}
-
 struct Operand {
   int slot;
   Index offset;
@@ -27,7 +22,8 @@ struct Operand {
 
   // How far to prefetch.
   Index ahead(Slots slots, Index usual) const {
-    return lead ? distance(in(slots), slots[lead]) : usual;
+    const auto address = [](Byte* p) { return reinterpret_cast<std::intptr_t>(p); };
+    return lead ? address(slots[lead]) - address(in(slots)) : usual;
   }
   Byte* in(Slots slots) const { return slots[slot] + offset; }
   Index size() const { return size_of(type); }

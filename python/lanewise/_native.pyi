@@ -81,7 +81,6 @@ class Target:
         lane: _DType,
         nest: _Nest,
         takes_log: bool,
-        streaming: bool,
         /,
     ) -> Step: ...
     def reduce(self, fold: Fold, schedule: _Reduction, divisor: float, root: bool, /) -> Step: ...

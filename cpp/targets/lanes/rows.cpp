@@ -1,14 +1,15 @@
 #include "targets/lanes/kernels.h"
 
 #if LANEWISE_LANE_IS_FLOAT
-#include "kernels/rows.h"
+#include "kernels/softmax.h"
+#include "kernels/weigh.h"
 #endif
 
 namespace lanewise::LANEWISE_TARGET {
 
 #if LANEWISE_LANE_IS_FLOAT
-PowersKernel find_powers(bool stores) {
-  return stores ? PowerRows<true>::run : PowerRows<false>::run;
+SoftmaxKernel find_softmax(bool takes_log) {
+  return takes_log ? SoftmaxRows<true>::run : SoftmaxRows<false>::run;
 }
 
 WeighKernel find_weigh(DType x, bool centres) {
@@ -16,7 +17,7 @@ WeighKernel find_weigh(DType x, bool centres) {
       x, [&]<class T>(T) { return centres ? &weigh_rows<T, true> : &weigh_rows<T, false>; });
 }
 #else
-PowersKernel find_powers(bool) { return nullptr; }
+SoftmaxKernel find_softmax(bool) { return nullptr; }
 WeighKernel find_weigh(DType, bool) { return nullptr; }
 #endif
 

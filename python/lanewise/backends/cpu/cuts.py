@@ -13,11 +13,11 @@ from lanewise.graph.links import Link, folds_in_parts, link_of, window_along
 from lanewise.graph.node import Node, Placeholder
 
 # The largest array of a tile. Smaller ones would suit L1, but each step costs about 50 ns a tile.
-TILE_BYTES = 20 << 10
+TILE_BYTES = 28 << 10
 # A cut that repeats work, or leaves some for later, is made only to bring a tile within this.
 COSTLY_TILE_BYTES = 256 << 10
 # Memory is slow in runs shorter than this.
-MIN_RUN_BYTES = 1024
+MIN_RUN_BYTES = 4096
 # A tile has this many times the rows that it shares with the next, or that it folds into.
 MIN_SHARE = 8
 # An array this many times smaller than another costs nothing beside it.

@@ -30,7 +30,7 @@ FEW_ROWS = 4
 
 def _has_rows(node: Node, x: View) -> bool:
     """Whether a softmax has dense lines that fill vectors, fit the cache and can be shared out."""
-    length = x.shape[node.form.axis]
+    length: int = x.shape[node.form.axis]
     is_dense = x.strides[node.form.axis] == x.itemsize and length > _native.TINY_ROW
     size = length * x.itemsize
     return is_dense and size <= (

@@ -29,7 +29,7 @@ from lanewise.backends.cpu.loops import (
     tiled,
 )
 from lanewise.backends.views import View
-from lanewise.dtypes import FLOAT32, limits
+from lanewise.dtypes import FLOAT32, FLOAT64, limits
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
 
@@ -80,12 +80,12 @@ def schedule_map(
     element_work = (x.itemsize + y.itemsize + between) * weight
     work = x.nbytes // x.itemsize * element_work
     elements = task_work(work) // element_work
-    staged = STAGED_BYTES // max(between, x.itemsize, y.itemsize)
+    staged = STAGED_BYTES // max(between, x.itemsize, y.itemsize * (columns[Y] != y.itemsize))
     is_tiny = columns[EXTENT] <= TINY_ROW and len(loops) > 1
     if not dense or between or (is_tiny and loops[-2][X] != columns[EXTENT] * x.itemsize):
         elements = staged
     elif least_norm is not None:  # Only the factors are staged: one for each row or column.
-        elements = min(elements, staged * (1 if columns[EXTRA] else columns[EXTENT]))
+        elements = min(elements, STAGED_BYTES // FLOAT64.itemsize * (1 if columns[EXTRA] else columns[EXTENT]))
     nest = shared(map_tiles(loops, elements, X, x.itemsize, y.itemsize, True), work)
     operand, spacing = (
         (coefficients.operand, spacing_of(coefficients)) if coefficients else (None, 0)

@@ -24,7 +24,7 @@ from lanewise.dtypes import arithmetic_type
 from lanewise.graph import forms
 
 # A tile of softmax shares L1 with its results and with the next tile.
-SOFTMAX_TILE_BYTES = 8 << 10
+SOFTMAX_TILE_BYTES = 12 << 10
 
 
 class _Norm(NamedTuple):
@@ -69,5 +69,5 @@ def softmax(target: Target, form: forms.Softmax, x: View, y: View) -> list[Step]
     height = tile_length(rows[EXTENT], limit, target.lanes(lane))
     work = x.nbytes // x.itemsize * lane.itemsize * 2 * EXPONENTIAL_WORK
     nest = shared(tiled(loops, (rows, height), (line, line[EXTENT])), work)
-    step = target.softmax(x.operand, y.operand, lane, nest, form.takes_log, streams(x, y))
+    step = target.softmax(x.operand, y.operand, lane, nest, form.takes_log)
     return [Step(step, "normalize: softmax along rows", nest)]

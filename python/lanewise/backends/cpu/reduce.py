@@ -51,6 +51,7 @@ MIN_RUN_BYTES = 2048
 # Bytes in a tile that is read twice, or gathered first. Rows come from L1 again; columns, which
 # must also be wide, from L2.
 REREAD_ROWS_BYTES = 16 << 10
+SCALED_ROWS_BYTES = 32 << 10  # Scaling costs more to set up.
 REREAD_COLUMNS_BYTES = 256 << 10
 REREAD_BLOCK_ROWS = 256
 # A loop shorter than this cannot pay for a call of its own.
@@ -164,7 +165,7 @@ def _along(target: Target, job: _Job, line: Loop, task_outputs: int) -> _Sizes:
     if job.converts:
         block, rereads = min(block, REREAD_ROWS_BYTES // size), True
     if length <= block and (rereads or gathers):
-        rows = REREAD_ROWS_BYTES // (length * size)
+        rows = (SCALED_ROWS_BYTES if scales else REREAD_ROWS_BYTES) // (length * size)
     elif length <= block:  # Under an outer reduced loop a task's rows would make too short a run.
         rows = max(task_outputs, SMALL_TASK_WORK // (length * size))
     elif gathers and not scales:  # Rows that interleave share cache lines.
