@@ -29,17 +29,28 @@ if(LANEWISE_SANITIZE)
   add_compile_definitions(LANEWISE_SANITIZE)
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+else()
+  set(for_size -Os)
 endif()
 
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS cpp/forms/*.cpp cpp/gpu/*.cpp cpp/runtime/*.cpp)
 file(GLOB lane_sources CONFIGURE_DEPENDS cpp/targets/lanes/*.cpp)
 
+# These run only while a call is scheduled, so they are built for size.
+set(schedule_bindings ${PROJECT_SOURCE_DIR}/cpp/bindings/gpu.cpp
+                      ${PROJECT_SOURCE_DIR}/cpp/bindings/steps.cpp)
+list(REMOVE_ITEM binding_sources ${schedule_bindings})
+add_library(schedule_bindings OBJECT ${schedule_bindings})
+set_target_properties(schedule_bindings PROPERTIES UNITY_BUILD ON)
+target_compile_options(schedule_bindings PRIVATE ${for_size})
+target_link_libraries(schedule_bindings PRIVATE pybind11::headers Python::Module)
+
 pybind11_add_module(_native ${binding_sources} ${shared_sources})
 # As one file, because pybind11 takes longer to compile than most that use it.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
-target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(_native PRIVATE schedule_bindings Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS _native DESTINATION lanewise)
 
 # Kernels throw nothing, and the tables would take room in the wheel.
@@ -78,11 +89,15 @@ endfunction()
 
 set(wide_lanes float32 float64 int32 int64)
 set(all_lanes ${wide_lanes} int16 uint16 int8 uint8)
-add_cpu_target(portable LANES ${wide_lanes})
 set(architecture ${CMAKE_SYSTEM_PROCESSOR})
 if(CMAKE_OSX_ARCHITECTURES)
   set(architecture ${CMAKE_OSX_ARCHITECTURES})
 endif()
+if(architecture MATCHES "^(x86_64|amd64|AMD64)$" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # These cores reorder instructions themselves, and code in its plain order compresses 5% better.
+  add_compile_options(-fno-schedule-insns2)
+endif()
+add_cpu_target(portable LANES ${wide_lanes})
 if(architecture MATCHES "^(aarch64|arm64)$")
   add_cpu_target(neon LANES ${all_lanes})
 elseif(architecture MATCHES "^(x86_64|amd64|AMD64)$")

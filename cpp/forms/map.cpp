@@ -25,8 +25,9 @@ class MapStep : public Step {
     s_.nest.share([&](Index begin, Index end) {
       std::optional<RepeatedCoefficients> kept;
       if (s_.coefficients && !s_.least_norm) kept.emplace();
-      s_.nest.for_each(begin, end,
-                       [&](const Tile& tile) { run_tile(slots, tile, kept ? &*kept : nullptr); });
+      s_.nest.for_each_plane(begin, end, [&](const Tile& tile, const Strides& at) {
+        run_tile(slots, tile, at, kept ? &*kept : nullptr);
+      });
       chain_.finish();
     });
   }
@@ -37,7 +38,8 @@ class MapStep : public Step {
     MapChain read, round;
   };
 
-  void run_tile(Slots slots, const Tile& tile, RepeatedCoefficients* kept) const {
+  void run_tile(Slots slots, const Tile& tile, const Strides& at,
+                RepeatedCoefficients* kept) const {
     const auto loop = [&](int i) {
       return StridedLoop{tile.size(i), tile.stride(i, kX), tile.stride(i, kY)};
     };
@@ -47,7 +49,7 @@ class MapStep : public Step {
     const Scratch factors(s_.least_norm ? count * kSize<double> : 0);
     Coefficients coefficients{};
     if (s_.coefficients) {
-      const Byte* values = s_.coefficients->in(slots) + tile.offset(kExtra);
+      const Byte* values = s_.coefficients->in(slots) + at[kExtra];
       if (s_.least_norm) {
         invert_norms(values, tile.stride(axis, kExtra), count, factors.data());
         values = factors.data();
@@ -57,8 +59,8 @@ class MapStep : public Step {
                       : varies(-2) ? Coefficients::kPerRow
                                    : Coefficients::kPerTile};
     }
-    chain_.run(s_.x.in(slots) + tile.offset(kX), s_.y.in(slots) + tile.offset(kY), loop(-2),
-               loop(-1), coefficients, kept, s_.x.ahead(slots, 0));
+    chain_.run(s_.x.in(slots) + at[kX], s_.y.in(slots) + at[kY], loop(-2), loop(-1), coefficients,
+               kept, s_.x.ahead(slots, 0));
   }
 
   void invert_norms(const Byte* squares, Index stride, Index count, Byte* factors) const {

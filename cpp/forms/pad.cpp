@@ -51,6 +51,7 @@ class PadStep : public Step {
     }
     if (const Kernels* kernels = kernels_for(target, s_.y.size())) {
       copy_ = kernels->map(MapOp::kConvert, kernels->lane, kernels->lane);
+      transpose_ = transposer_for(target, s_.y.size());
       if (!has_background_) plan_shuffle(*kernels);
     }
   }
@@ -131,7 +132,8 @@ class PadStep : public Step {
     if (shuffle_ && !constant && axis == -shuffled_axes_) {
       return shuffle_->run(x, y, box.first(box.size() - shuffled_axes_));
     }
-    if (axis == 0) return constant ? set(y, box) : copy_box(x, y, box, s_.y.size(), {copy_});
+    if (axis == 0)
+      return constant ? set(y, box) : copy_box(x, y, box, s_.y.size(), {copy_, transpose_});
     const PadAxis& input = s_.axes.end()[axis];
     const Index y_stride = tile.stride(axis, kY), size = tile.size(axis);
     const Index origin = tile.start(axis) - input.before;
@@ -156,6 +158,7 @@ class PadStep : public Step {
 
   PadSchedule s_;
   MapKernel copy_ = nullptr;  // It prefetches.
+  TransposeKernel transpose_ = nullptr;
   bool has_background_ = false;
   std::optional<Shuffle> shuffle_;
   int shuffled_axes_ = 0;

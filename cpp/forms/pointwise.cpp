@@ -50,8 +50,9 @@ class PointwiseStep : public Step {
     s_.nest.share([&](Index begin, Index end) {
       const Scratch scratch(room * (staged_ + !writes_directly_));
       const Byte* held[kMaxOperands] = {};
-      s_.nest.for_each(
-          begin, end, [&](const Tile& tile) { run_tile(slots, tile, scratch.data(), room, held); });
+      s_.nest.for_each_plane(begin, end, [&](const Tile& tile, const Strides& at) {
+        run_tile(slots, tile, at, scratch.data(), room, held);
+      });
       writer_.finish();
     });
   }
@@ -101,12 +102,13 @@ class PointwiseStep : public Step {
   }
 
   // `held` has the address from which each operand's scratch was last filled.
-  void run_tile(Slots slots, const Tile& tile, Byte* spare, Index room, const Byte** held) const {
+  void run_tile(Slots slots, const Tile& tile, const Strides& at, Byte* spare, Index room,
+                const Byte** held) const {
     const Index rows = tile.size(-2), columns = tile.size(-1), width = join_ * columns;
     PointwiseTile t;
     for (Index i = 0; i < std::ssize(sources_); ++i) {
       const Source& source = sources_[i];
-      const Byte* x = s_.x[i].in(slots) + tile.offset(kWalks[i]);
+      const Byte* x = s_.x[i].in(slots) + at[kWalks[i]];
       if (source.is_direct) {
         const Index stride = join_ * source.row_stride;
         const Index ahead = stride || rows == 1 ? lookahead(width * source.size, stride) : 0;
@@ -118,12 +120,14 @@ class PointwiseStep : public Step {
       t.x[i] = {spare, source.row_stride ? (source.is_scalar ? 1 : width) * source.size : 0, 0};
       spare += room;
     }
-    Byte* y = s_.y.in(slots) + tile.offset(kY);
+    Byte* y = s_.y.in(slots) + at[kY];
     const Index size = size_of(result_);
     t.y = writes_directly_ ? y : spare;
     t.y_stride = writes_directly_ ? join_ * rows_.stride[kY] : width * size;
     t.streaming = s_.streaming && writes_directly_;
-    t.y_ahead = writes_directly_ && !s_.streaming ? s_.y.ahead(slots, lookahead(width * size, t.y_stride)) : 0;
+    t.y_ahead = writes_directly_ && !s_.streaming
+                    ? s_.y.ahead(slots, lookahead(width * size, t.y_stride))
+                    : 0;
     t.rows = rows / join_;
     t.columns = width;
     kernel_(t);

@@ -12,6 +12,7 @@ namespace {
 // An innermost loop shorter than this costs more to start than to run, so a longer one takes over.
 constexpr Index kShortLoop = 5;
 constexpr Index kTinyPlane = 64;
+constexpr StridedLoop kOnce{1, 0, 0};
 
 template <class T>
 T read(const Byte* p) {
@@ -19,9 +20,6 @@ T read(const Byte* p) {
   std::memcpy(&value, p, sizeof value);
   return value;
 }
-
-template <Index kElements>
-using Every = std::integral_constant<Index, kElements>;
 
 template <class T>
 inline __attribute__((always_inline)) void copy_run(const Byte* x, Byte* y, StridedLoop run) {
@@ -34,7 +32,7 @@ inline __attribute__((always_inline)) void copy_run(const Byte* x, Byte* y, Stri
 
 // Says whether `kernel` did the copy. It can if x is dense along `across`, and y along `down`.
 bool transposes(TransposeKernel kernel, const Byte* x, Byte* y, StridedLoop down,
-                StridedLoop across, Index size) {
+                StridedLoop across, Index size, StridedLoop batches = kOnce) {
   if (across.extent == 1) across.x_stride = size;
   const auto forwards = [&](StridedLoop& loop, Index stride) {
     if (stride > 0) return;
@@ -45,7 +43,10 @@ bool transposes(TransposeKernel kernel, const Byte* x, Byte* y, StridedLoop down
   if (std::abs(across.x_stride) != size || std::abs(down.y_stride) != size) return false;
   forwards(across, across.x_stride);
   forwards(down, down.y_stride);
-  return kernel({x, down.x_stride, y, across.y_stride, down.extent, across.extent, kLookahead});
+  // The rows of a reversal follow one another forwards, unless they are long.
+  const Index ahead =
+      down.x_stride < 0 && down.extent * size > kLookahead ? -kLookahead : kLookahead;
+  return kernel({x, down.x_stride, y, across.y_stride, down.extent, across.extent, ahead, batches});
 }
 
 template <class T>
@@ -71,17 +72,8 @@ void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns, M
       for (Index i = 0; i < n; ++i) std::memcpy(to + i * kSize<T>, &value, sizeof value);
     });
   } else {
-    // Compilers vectorize a gather whose step they know: a reversal, or one channel of a pixel.
-    const auto gathers_every = [&](auto step) {
-      if (columns.y_stride != kSize<T> || columns.x_stride != step * kSize<T>) return false;
-      for_each_row([n = columns.extent](const Byte* from, Byte* to) {
-        copy_run<T>(from, to, {n, decltype(step)::value * kSize<T>, kSize<T>});
-      });
-      return true;
-    };
-    if (gathers_every(Every<-1>{}) || gathers_every(Every<2>{}) || gathers_every(Every<3>{}) ||
-        gathers_every(Every<4>{}))
-      return;
+    // Each row may be a column to transpose: a reversal, or one channel of some pixels.
+    if (transpose && transposes(transpose, x, y, columns, kOnce, kSize<T>, rows)) return;
     for_each_row([columns](const Byte* from, Byte* to) { copy_run<T>(from, to, columns); });
   }
 }

@@ -26,13 +26,15 @@ class WindowStep : public Step {
         parts_(s_.indices ? 2 : 1),
         size_(size_of(s_.lane)),
         fold_(s_.indices ? Fold::kArgMax : s_.fold),
-        stored_(s_.reads.empty() && kernels_.window({fold_, s_.x.type, s_.lane, 1, false})
+        stored_(s_.reads.empty() && !has_scattered_rows() &&
+                        kernels_.window({fold_, s_.x.type, s_.lane, 1, false})
                     ? s_.x.type
                     : s_.lane),
         reader_(target, s_.x.type, s_.reads, stored_),
         writer_(target, s_.lane, s_.writes, s_.y.type) {
     const Loop &columns = s_.nest.loop(kWidth), &channels = s_.nest.loop(kChannels);
     const Index y_size = s_.y.size();
+    gathers_ = !reader_.copies() || has_scattered_rows();
     const bool dense_pixels = channels.extent == 1 || channels.stride[kY] == y_size;
     const bool dense_rows = columns.extent == 1 || columns.stride[kY] == channels.extent * y_size;
 
@@ -97,6 +99,11 @@ class WindowStep : public Step {
   };
 
   bool has_margins() const { return s_.flat && s_.separable; }
+  // Then the pass down the columns could put only one element in a vector.
+  bool has_scattered_rows() const {
+    const bool is_dense = width_.x_stride == s_.x.size() || width_.extent == 1;
+    return s_.separable && s_.nest.loop(kChannels).extent == 1 && !is_dense;
+  }
   // Several rows are read at once, and share what memory can have in flight.
   Index ahead() const { return s_.prefetch ? kLookahead / 2 : 0; }
   bool averages() const { return s_.fold != Fold::kMax; }
@@ -195,10 +202,10 @@ class WindowStep : public Step {
     t.divisor = {1, 1};
     t.zero_point = s_.zero_point;
     t.x_ahead = x_ahead;
-    const Scratch converted(reader_.copies() ? 0
-                                             : band.converted_rows() * band.depth.taps *
-                                                   band.planes() * pixels * rows.pixel);
-    if (!reader_.copies()) band.convert(reader_, pixels, converted.data(), x, t);
+    const Scratch converted(!gathers_ ? 0
+                                      : band.converted_rows() * band.depth.taps * band.planes() *
+                                            pixels * rows.pixel);
+    if (gathers_) band.convert(reader_, pixels, converted.data(), x, t);
     const bool dense = x.pixel == band.channels() * size_of(stored_);
     t.length = (dense ? pixels : 1) * band.channels();
     slide(down_, t, band, x, rows, {dense ? 1 : pixels, x.pixel, rows.pixel});
@@ -283,7 +290,8 @@ class WindowStep : public Step {
   // Without margins: for outputs that are too few to take a step together, which go one at a time.
   WindowKernel single_ = nullptr;
   IndexKernel index_ = nullptr;
-  bool staged_;  // Results pass through scratch on their way to `y`.
+  bool gathers_;  // The first pass reads scratch.
+  bool staged_;   // Results pass through scratch on their way to `y`.
   bool uneven_divisors_;
 
   Index row_bytes_, rows_bytes_, staged_bytes_;

@@ -148,6 +148,9 @@ template <class F>
 inline constexpr bool kHasPivot = std::is_same_v<F, Deviations>;
 template <class F>
 inline constexpr bool kAdds = kIsSum<F> || kHasPivot<F>;
+// Such a fold has only the loop that serves rows of any length, to keep the wheel small.
+template <class F>
+inline constexpr bool kIsRare = requires { F::rescale; };
 // So a row's last vector may overlap the one before it.
 template <class F>
 inline constexpr bool kIgnoresRepeats = std::is_same_v<F, Min> || std::is_same_v<F, Max>;

@@ -240,10 +240,19 @@ class MapTiles {
       const auto c = adjacent_coefficients(t, row, lanes);
       prefetch<N * kLanes * kSize<In>>(as<In>(t.x) + row * N, t.x_ahead);
       prefetch_run<N * kLanes * kSize<Out>>(as<Out>(t.y) + row * N, t.y_ahead);
-      Vecs<N> v = load_interleaved<N>(as<In>(t.x) + row * N, lanes);
+      const In* x = as<In>(t.x) + row * N;
+      Out* y = as<Out>(t.y) + row * N;
+#ifdef LANEWISE_HAS_INTERLEAVED_ACCESS
+      Vecs<N> v = load_interleaved<N>(x, lanes);
       LANEWISE_UNROLL
       for (int i = 0; i < N; ++i) v.at[i] = f(v.at[i], c);
-      store_interleaved<N>(as<Out>(t.y) + row * N, v, lanes);
+      store_interleaved<N>(y, v, lanes);
+#else  // It takes fewer shuffles to spread the coefficients than to part and join the elements.
+      [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
+        const Vec v[] = {f(load(x + i * kLanes, lanes_of_vector(lanes, N, i)), spread<N, i>(c))...};
+        (store(y + i * kLanes, v[i], lanes_of_vector(lanes, N, i)), ...);
+      }(std::make_integer_sequence<int, N>{});
+#endif
     });
   }
 

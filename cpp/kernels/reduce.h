@@ -291,6 +291,7 @@ class FoldTiles {
   static LANEWISE_INLINE void along_batch(const FoldTile& t) {
     const auto fold_rows = [&](auto width)
                                LANEWISE_INLINE_LAMBDA { interleaved_rows<width.value>(t); };
+    if constexpr (kIsRare<F>) return rows_in_groups<last_short_rows>(t);
     if constexpr (kCanWiden<T>) {
       if (t.stride == t.length * kSize<T> && with_interleaved_width(t.length, fold_rows)) return;
     }

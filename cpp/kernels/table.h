@@ -142,6 +142,7 @@ struct TransposeTile {
   Index y_stride;
   Index rows, columns;
   Index x_ahead;
+  StridedLoop batches;
 };
 
 // It declines, with false, a tile that would leave its vectors mostly empty.

@@ -10,7 +10,18 @@ template <class T>
 class TransposeTiles {
  public:
   static bool run(const TransposeTile& tile) {
-    const TransposeTile t = tile;
+    TransposeTile t = tile;
+    for (Index batch = 0; batch < t.batches.extent; ++batch) {
+      if (!run_batch(t)) return false;
+      t.x += t.batches.x_stride;
+      t.y += t.batches.y_stride;
+    }
+    return true;
+  }
+
+ private:
+  static LANEWISE_INLINE bool run_batch(const TransposeTile& t) {
+    if (t.x_stride == -kSize<T> && t.columns == 1 && t.rows >= kLanes) return reverse(t), true;
     const auto unzip = [&](auto width) LANEWISE_INLINE_LAMBDA { to_planes<width.value>(t); };
     const auto zip = [&](auto width) LANEWISE_INLINE_LAMBDA { to_pixels<width.value>(t); };
     if (t.x_stride % kSize<T> == 0 && t.columns <= t.x_stride / kSize<T> && t.rows > kLanes &&
@@ -34,12 +45,23 @@ class TransposeTiles {
     return true;
   }
 
- private:
   static LANEWISE_INLINE const T* source(const TransposeTile& t, Index row, Index column) {
     return as<T>(t.x + row * t.x_stride) + column;
   }
   static LANEWISE_INLINE T* target(const TransposeTile& t, Index row, Index column) {
     return as<T>(t.y + column * t.y_stride) + row;
+  }
+
+  static constexpr int opposite(int lane) { return kLanes - 1 - lane; }
+
+  static LANEWISE_INLINE void reverse(const TransposeTile& t) {
+    for (Index next = 0; next < t.rows; next += kLanes) {
+      const Index row = lesser(next, t.rows - kLanes);
+      prefetch<1>(source(t, row, 0), t.x_ahead);
+      prefetch<1>(target(t, row, 0), greater(t.x_ahead, -t.x_ahead));
+      const Vec v = load(source(t, row + kLanes - 1, 0));
+      store(target(t, row, 0), shuffle<opposite>(v, v));
+    }
   }
 
   // Of pixels N elements apart, which may have fewer than that. So the last goes by itself.

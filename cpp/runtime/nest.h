@@ -47,6 +47,8 @@ class Tile {
   Index stride(int i, Walk walk) const { return end_[i].stride[walk]; }
   Index offset(Walk walk) const { return offsets_[walk]; }
 
+  const Strides& offsets() const { return offsets_; }
+
   void advance() {
     for (int i = -1; i >= -rank_; --i) {
       if (start(i) + end_[i].tile < end_[i].extent) return move(i, end_[i].tile);
@@ -93,6 +95,18 @@ class Nest {
   template <class Body>
   void for_each(Body body) const {
     for_each(0, tiles_, body);
+  }
+
+  // Calls body(tile, offsets) for each plane of the last two loops, of which a tile may have
+  // several.
+  template <class Body>
+  void for_each_plane(Index begin, Index end, Body body) const {
+    for_each(begin, end, [&](const Tile& tile) {
+      Strides offsets = tile.offsets();
+      for (Index left = rank() > 2 ? tile.size(-3) : 1; body(tile, offsets), --left > 0;) {
+        for (const Walk walk : {kX, kY, kExtra, kOther}) offsets[walk] += tile.stride(-3, walk);
+      }
+    });
   }
 
   // Calls task(begin, end) for runs of tiles, on several threads.

@@ -33,6 +33,10 @@ template <int half>
 constexpr int zipped(int i) {
   return half * kLanes / 2 + i / 2 + i % 2 * kLanes;
 }
+template <int width, int vector>
+constexpr int group(int i) {
+  return (vector * kLanes + i) / width;
+}
 // Three vectors of triples hold each component once in every lane, since 3 and kLanes have no
 // common factor. So two blends and a permutation separate a component, or put it back.
 template <int vector, int component>
@@ -98,6 +102,14 @@ LANEWISE_INLINE Vecs<4> zip(Vecs<4> v) {
   const Vecs<2> low = zip(Vecs<2>{even.at[0], odd.at[0]});
   const Vecs<2> high = zip(Vecs<2>{even.at[1], odd.at[1]});
   return {low.at[0], low.at[1], high.at[0], high.at[1]};
+}
+
+// From a lane for each group of kWidth elements, to one for each element of vector kVector.
+template <int kWidth, int kVector, int N>
+LANEWISE_INLINE Vecs<N> spread(Vecs<N> v) {
+  LANEWISE_UNROLL
+  for (Vec& each : v.at) each = shuffle<lane_of::group<kWidth, kVector>>(each, each);
+  return v;
 }
 
 // The lanes in use of vector `i`, when `groups` groups of `width` elements lie in memory.

@@ -37,9 +37,11 @@ class Rewriter:
         node.name = name
         return self.append(node).result()
 
+    def copy(self, node: Node) -> Node:
+        return node.like(node.form, list(map(self.find, node.inputs)), *node.results)
+
     def keep(self, node: Node, substitute: Node | None = None) -> None:
-        kept = substitute or node.like(node.form, list(map(self.find, node.inputs)), *node.results)
-        self.append(kept)
+        kept = self.append(substitute or self.copy(node))
         for index in range(len(node.results)):
             self.replace(node, index, kept.result(index))
 

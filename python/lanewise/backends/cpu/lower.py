@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from lanewise import _native
 from lanewise.arguments import Shape
 from lanewise.backends.cpu.linear import Line, line_through
-from lanewise.backends.views import View
-from lanewise.dtypes import DType, arithmetic_type, is_float
+from lanewise.backends.cpu.map import ReshapingCopy
+from lanewise.backends.views import View, viewed
+from lanewise.dtypes import FLOAT32, DType, arithmetic_type, is_float
 from lanewise.graph import forms
 from lanewise.graph.activation import IDENTITY
 from lanewise.graph.node import Node, Placeholder, Value, node_of
@@ -20,12 +21,13 @@ from lanewise.graph.rewrite import Rewriter
 from lanewise.graph.trace import Graph
 
 # Rows shorter than this cost more to skip than to multiply by a mask.
-MIN_SKIPPED_BYTES = 256
+MIN_SKIPPED_BYTES = 128
 # A row of softmax goes to one thread, and should stay in its L2. With FEW_ROWS or less to share, it
 # must be too short to be worth splitting.
 MAX_ROW_BYTES = 2 << 20
 MAX_LONE_ROW_BYTES = 256 << 10
 FEW_ROWS = 4
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "minimum", "maximum", "where")
 
 
 def _has_rows(node: Node, x: View) -> bool:
@@ -131,10 +133,45 @@ def _masked(node: Node, source: Node) -> Node | None:
     return node.like(form._replace(is_masked=True), (x, mask), *node.results)
 
 
+def _reshaped_once(node: Node, source: Node, x: View, y: View) -> Node | None:
+    """A reshape that has to copy may as well copy into its result."""
+    if not (isinstance(node.form, forms.Copy) and isinstance(source.form, forms.Reshape)):
+        return None
+    if (
+        node.reads
+        or node.writes
+        or viewed(source.form, x, y.shape)
+        or not viewed(source.form, y, x.shape)
+    ):
+        return None
+    copy = node.like(ReshapingCopy(), source.inputs, *node.results)
+    copy.orders = [range(len(y.shape))]
+    return copy
+
+
+def _takes_any_float(node: Node | None) -> bool:
+    """Whether a reader's result is as good or better if its input was not rounded."""
+    if node and isinstance(node.form, forms.Pointwise):
+        return node.form.function in _ARITHMETIC
+    return bool(node and isinstance(node.form, forms.Activate | forms.Softmax))
+
+
+def _unrounded(node: Node, readers: Sequence[Node | None]) -> Node:
+    """Between formulas, a 16-bit float would only be rounded and widened again."""
+    shape, dtype = node.results[0]
+    is_formula = isinstance(node.form, forms.Pointwise) and node.form.dtype == FLOAT32
+    if is_formula and is_float(dtype) and all(map(_takes_any_float, readers)):
+        return node.like(node.form, node.inputs, (shape, FLOAT32))
+    return node
+
+
 def lowered(graph: Graph, target: _native.Target, views: Mapping[Hashable, View]) -> Graph:
     """`views` has every value of the graph."""
     new = Rewriter(graph)
-    readers = Counter(map(node_of, [*graph.results, *[x for n in graph.nodes for x in n.inputs]]))
+    readers: dict[Node | None, list[Node | None]] = defaultdict(list)  # None is the caller.
+    for reader, values in [(None, graph.results), *[(node, node.inputs) for node in graph.nodes]]:
+        for value in values:
+            readers[node_of(value)].append(reader)
     lines: dict[Node | None, Line] = {}
     for node in graph.nodes:
         x = node.inputs[0]
@@ -144,9 +181,9 @@ def lowered(graph: Graph, target: _native.Target, views: Mapping[Hashable, View]
             new.replace(node, 0, _softmax(new, node))
             continue
         better = None
-        only = [source for x in node.inputs if (source := node_of(x)) and readers[source] == 1]
+        only = [source for x in node.inputs if (source := node_of(x)) and len(readers[source]) == 1]
         if line := line_through(node, lines):
-            if readers[node] == 1:
+            if len(readers[node]) == 1:
                 lines[node] = line
             if line.nodes > 1:
                 form, inputs = line.affine(node.results[0][0])
@@ -156,8 +193,10 @@ def lowered(graph: Graph, target: _native.Target, views: Mapping[Hashable, View]
             source = new.find(x).node
             better = _activated(node, source) or _masked(node, source)
             better = better or _weighed(new, node, target, views)
+            if isinstance(first := only[0].inputs[0], Placeholder):
+                better = better or _reshaped_once(node, source, views[first.key], views[node, 0])
         if better:
-            first = new.find(only[0].result()).node.name
-            better.name = first if first == node.name else f"{first} + {node.name}"
-        new.keep(node, better)
+            name = new.find(only[0].result()).node.name
+            better.name = name if name == node.name else f"{name} + {node.name}"
+        new.keep(node, _unrounded(better or new.copy(node), readers[node]))
     return new.graph()

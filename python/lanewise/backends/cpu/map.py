@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lanewise._native import TINY_ROW, Target
 from lanewise.arguments import Shape
@@ -28,7 +29,7 @@ from lanewise.backends.cpu.loops import (
     tile_length,
     tiled,
 )
-from lanewise.backends.views import View
+from lanewise.backends.views import View, viewed
 from lanewise.dtypes import FLOAT32, FLOAT64, limits
 from lanewise.graph import forms
 from lanewise.graph.activation import Activation
@@ -37,9 +38,14 @@ from lanewise.graph.activation import Activation
 STAGED_BYTES = 16 << 10
 # A tile that changes the order of axes is this wide, so that it has whole cache lines both ways.
 TRANSPOSED_BYTES = 256
+SMALL_PLANE = 256
 # An activation with an exponential costs about as much as moving its element this many times.
 EXPONENTIAL_WORK = 3
 _EXPONENTIALS = frozenset(("elu", "gelu", "sigmoid", "silu", "softplus", "tanh"))
+
+
+class ReshapingCopy(NamedTuple):
+    """A form: a Copy into a result that can be viewed in the input's shape."""
 
 
 def map_tiles(
@@ -55,6 +61,13 @@ def map_tiles(
             column_limit = max(TRANSPOSED_BYTES // y_size, elements // densest[EXTENT])
     # Coefficients may vary along only one of a tile's loops.
     rows = UNIT if has_table and loops and loops[-1][EXTRA] and columns[EXTRA] else pop(loops)
+    if loops and rows[EXTENT] * columns[EXTENT] < SMALL_PLANE:
+        # A plane would not repay its start, so the longest loop takes the place of its rows.
+        longest = max(loops)
+        if longest[EXTENT] > rows[EXTENT] and not (has_table and longest[EXTRA] and columns[EXTRA]):
+            loops.remove(longest)
+            height = tile_length(longest[EXTENT], elements // (rows[EXTENT] * columns[EXTENT]))
+            return tiled(loops, (rows, rows[EXTENT]), (longest, height), (columns, columns[EXTENT]))
     width = tile_length(columns[EXTENT], column_limit, alignment(min(x_size, y_size)))
     height = tile_length(rows[EXTENT], elements // width, ALIGNMENT)
     return tiled(loops, (rows, height), (columns, width))
@@ -85,7 +98,9 @@ def schedule_map(
     if not dense or between or (is_tiny and loops[-2][X] != columns[EXTENT] * x.itemsize):
         elements = staged
     elif least_norm is not None:  # Only the factors are staged: one for each row or column.
-        elements = min(elements, STAGED_BYTES // FLOAT64.itemsize * (1 if columns[EXTRA] else columns[EXTENT]))
+        elements = min(
+            elements, STAGED_BYTES // FLOAT64.itemsize * (1 if columns[EXTRA] else columns[EXTENT])
+        )
     nest = shared(map_tiles(loops, elements, X, x.itemsize, y.itemsize, True), work)
     operand, spacing = (
         (coefficients.operand, spacing_of(coefficients)) if coefficients else (None, 0)
@@ -113,6 +128,12 @@ def copy(target: Target, form: forms.Copy, x: View, y: View) -> list[Step]:
     _, reads, writes = lanes.of_floats(x, y, FLOAT32 if y.coding else None)
     kernel = "quantize" if writes else "copy" if x.dtype == y.dtype else "convert"
     return schedule_map(target, kernel, x, y, [*reads, *writes])
+
+
+def reshaping_copy(target: Target, form: ReshapingCopy, x: View, y: View) -> list[Step]:
+    like_x = viewed(forms.Reshape(), y, x.shape)
+    assert like_x is not None
+    return copy(target, forms.Copy(), x, like_x)
 
 
 def clip(target: Target, form: forms.Clip, x: View, y: View) -> list[Step]:

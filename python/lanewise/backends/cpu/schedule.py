@@ -20,6 +20,7 @@ from lanewise.graph.trace import Graph
 # Each takes the target, the form, and a view of each input and then of each result.
 _SCHEDULERS: dict[type, Callable[..., list[Step]]] = {
     forms.Copy: map.copy,
+    map.ReshapingCopy: map.reshaping_copy,
     forms.Clip: map.clip,
     forms.Quantize: map.quantize,
     forms.Activate: map.activate,
