@@ -3,7 +3,6 @@
 
 #if USES_DOUBLE
 
-#define LOG2_E M_LOG2E
 #define TAIL_END 40.0  // Where normal_tail is zero.
 #define exp_minus_one expm1
 #define log_one_plus log1p
@@ -12,13 +11,12 @@
 
 #else
 
-#define LOG2_E 1.44269504f
 #define TAIL_END 16.0f
 
 // e^t - 1 for t <= 0. Near zero the subtraction would cancel, so a series takes over.
 float exp_minus_one(float t) {
   float series = t + t * t * (0.5f + t * (1.0f / 6.0f + t * (1.0f / 24.0f + t * (1.0f / 120.0f))));
-  return t > -0.25f ? series : rough_exp2(t * LOG2_E) - 1.0f;
+  return t > -0.25f ? series : rough_exp(t) - 1.0f;
 }
 
 // ln(1 + v) for 0 <= v <= 1, as twice the series of atanh(v / (2 + v)).
@@ -39,11 +37,8 @@ float normal_tail(float t) {
 
 #endif
 
-// These two also serve integers.
-Lane apply_none(Lane v, Lane a, Lane b) { return v; }
-Lane apply_clip(Lane v, Lane a, Lane b) { return lesser(greater(v, a), b); }
-
 Real apply_abs(Real v, Real a, Real b) { return fabs(v); }
+Real apply_clip(Real v, Real a, Real b) { return min_or_nan(max_or_nan(v, a), b); }
 Real apply_elu(Real v, Real a, Real b) { return v < 0.0f ? a * exp_minus_one(v) : v; }
 Real apply_leaky_relu(Real v, Real a, Real b) { return v < 0.0f ? a * v : v; }
 Real apply_linear(Real v, Real a, Real b) { return a * v + b; }

@@ -5,12 +5,13 @@
 //   a Divisor by its windows, with the end of those cells in its last lane;
 //   (size, step, cells before).
 
-KERNEL(INPUT0(x) INPUT1(axes) OUTPUT0(y)
+KERNEL(INPUT(x) INPUT(axes) OUTPUT(y)
        VALUE(Index, fours) VALUE(int, rank) VALUE(float4, codings),
        NO_ARRAYS) {
   Index item = group_id() * GROUP + item_id();
   if (item >= fours) return;
-  Four totals = load_four(x, item);
+  Held totals;
+  FETCH_RUN(totals, item)
   Lane4 counts = make_lane4(1);
   for (int a = 0; a < rank; ++a) {
     Divisor stride = load_indices(axes, 3 * a);
@@ -20,6 +21,5 @@ KERNEL(INPUT0(x) INPUT1(axes) OUTPUT0(y)
 #define COUNT(i) to_lane(overlap(START(i), window.x, stride.w, windows.w))
     counts *= make_lane4(COUNT(0), COUNT(1), COUNT(2), COUNT(3));
   }
-#define MEAN(i) rounded_quotient(lane(to_four(totals), i), lane(counts, i))
-  store_four(y, item, make_lane4(MEAN(0), MEAN(1), MEAN(2), MEAN(3)));
+  STORE_RUN(y, item, rounded_quotient(lane_at(totals, e, none), lane(counts, e)))
 }

@@ -4,12 +4,7 @@
 #define AFFINE 0   // From variances, gammas, means and betas.
 #define FACTORS 1  // From sums of squares alone.
 
-#define load_any(buffer, size, i)                      \
-  (size == 0   ? make_uint2(0u)                        \
-   : size == 1 ? make_uint2(load_byte(buffer, i), 0u)  \
-   : size == 2 ? make_uint2(load_short(buffer, i), 0u) \
-   : size == 4 ? make_uint2(load_word(buffer, i), 0u)  \
-               : load_pair(buffer, i))
+#define load_any(buffer, size, i) (size == 0 ? make_uint2(0u) : load_element(buffer, size, i))
 
 // `lost` is what rounding took from the mantissa.
 STRUCT(Number, Scaled rounded; Real lost;)
@@ -82,7 +77,7 @@ Scaled root_of_both(Scaled a, Scaled b, bool adds) {
 #define NUMBER(buffer, kind, size, absent) decode(load_any(buffer, size, i), kind, size, absent)
 
 // `kinds` and `sizes` give the types of the four inputs.
-KERNEL(INPUT0(squares) INPUT1(gammas) INPUT2(means) INPUT3(betas) OUTPUT0(table)
+KERNEL(INPUT(squares) INPUT(gammas) INPUT(means) INPUT(betas) OUTPUT(table)
        VALUE(Index, columns) VALUE(int, job) VALUE(Index4, kinds) VALUE(Index4, sizes)
        VALUE(Real, epsilon_mantissa) VALUE(int, epsilon_exponent),
        NO_ARRAYS) {

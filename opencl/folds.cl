@@ -8,7 +8,7 @@
 //   moved(s, scale, shift)   with its positions changed
 //   finish(s, divisor, takes_root)
 //
-// A State that is not a Lane is kept in memory as four. Norms and deviations need real lanes.
+// A State that is not a Lane is kept in memory as four. The last three folds need real lanes.
 // IS_MODEST says that x's range is no wider than float16's or uint16's, so less can overflow.
 
 #define SUM 0
@@ -20,6 +20,7 @@
 #define PRODUCT 6
 #define DEVIATIONS 7
 #define NORM 8
+#define EXPONENTIALS 9
 
 #define IS_ARG (FOLD == ARG_MIN || FOLD == ARG_MAX)
 
@@ -52,6 +53,8 @@
 // that matter fit, with room for their sum. Modest squares always fit.
 #define FLOAT_RESCALE 88
 #define RESCALE (FLOAT_RESCALE * RANGE)
+// In a smaller sum, squares may have underflowed.
+#define FAINT power_of_two(-80 * RANGE)
 
 Real mean_of(Real total, Real divisor, bool takes_root) {
   // Rounding to float16 hides what the care of `quotient` and `root` would mend.
@@ -90,6 +93,31 @@ State leaf(Real v, Index position) {
 State merge(State a, State b) { return make_real4(a.x + b.x, a.y + b.y, a.z + b.z, 0.0f); }
 #define pack_state(s) bits_of(s)
 #define unpack_state(bits) lanes_of(bits)
+
+#elif FOLD == EXPONENTIALS
+
+// The sum of e^(v - top). `top` is never -infinity, whose own term would be NaN and not zero.
+STRUCT(State, Real top; Real total;)
+#define LOWEST (-as_real(field_bits(TOP_FIELD) - 1u))
+
+State state_of(Real top, Real total) {
+  State s;
+  s.top = top;
+  s.total = total;
+  return s;
+}
+State nothing() { return state_of(LOWEST, 0.0f); }
+State leaf(Real v, Index position) {
+  Real top = max_or_nan(v, LOWEST);
+  return state_of(top, 1.0f + max_or_nan(v - top, -1.0f));
+}
+State merge(State a, State b) {
+  Real fade = rough_exp(-fabs(a.top - b.top));
+  return a.top > b.top ? state_of(a.top, a.total + b.total * fade)
+                       : state_of(b.top, b.total + a.total * fade);
+}
+Bits4 pack_state(State s) { return bits_of(make_real4(s.top, s.total, 0.0f, 0.0f)); }
+State unpack_state(Bits4 bits) { return state_of(as_lane(bits.x), as_lane(bits.y)); }
 
 #elif IS_ARG
 
@@ -181,13 +209,11 @@ State unpack_state(Bits4 bits) {
 #elif FOLD == DEVIATIONS
 
 // The mean is measured from one of the elements, so that a large mean costs no accuracy. `spare`
-// holds the squares scaled down, in case they overflow, or scaled up if they are faint. Elements
-// are divided by HEADROOM so that their differences cannot overflow.
+// holds the squares scaled down, in case they overflow, or scaled up if they are faint. That
+// care slows floats, so they have it only with MINDS_FAINT.
 STRUCT(State, Real count; Real pivot; Real mean; Real squares; Real spare;)
-#define HEADROOM 8.0f
 
-// Whether squares may have underflowed. Floats go without this care, for speed.
-bool is_faint(Real squares) { return USES_DOUBLE != 0 && squares < power_of_two(-80 * RANGE); }
+bool is_faint(Real squares) { return MINDS_FAINT != 0 && squares < FAINT; }
 
 State state_of(Real count, Real pivot, Real mean, Real squares, Real spare) {
   State s;
@@ -238,7 +264,7 @@ Bits4 pack_state(State s) {
 State unpack_state(Bits4 bits) {
   Real4 v = lanes_of(bits);
   Real lowered = v.w * power_of_two(-RESCALE) * power_of_two(-RESCALE);
-  if (USES_DOUBLE != 0 && v.x < 0.0f) return state_of(-v.x, v.y, v.z, lowered, v.w);
+  if (MINDS_FAINT != 0 && v.x < 0.0f) return state_of(-v.x, v.y, v.z, lowered, v.w);
   return state_of(v.x, v.y, v.z, v.w < 0.0f ? INFINITE : v.w, v.w < 0.0f ? -v.w : lowered);
 }
 
@@ -291,6 +317,10 @@ State fold4(Lane4 v, Index position, Index gap) {
     // Underflow could leave the difference negative, which pack_state gives another meaning.
     return state_of(4.0f, pivot, 0.25f * sum, max(squares - 0.25f * sum * sum, to_real(0)), -0.0f);
   }
+#elif FOLD == EXPONENTIALS
+  Real top = max_or_nan(max_or_nan(max_or_nan(v.x, v.y), max_or_nan(v.z, v.w)), LOWEST);
+  Real4 gaps = v - make_real4(top);
+  return state_of(top, rough_exp(gaps.x) + rough_exp(gaps.y) + rough_exp(gaps.z) + rough_exp(gaps.w));
 #endif
   return then(then(leaf(v.x, position), leaf(v.y, position + gap)),
               then(leaf(v.z, position + 2 * gap), leaf(v.w, position + 3 * gap)));

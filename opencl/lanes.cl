@@ -1,14 +1,6 @@
 // The types that a kernel computes in. Elements are loaded as a Lane, which is a Real or an integer
 // of 4 or 8 bytes. What is stored is a Result: a Real if RESULT_IS_REAL, and otherwise a Lane.
 
-// Any type is a kind and a number of bytes.
-#define ABSENT 0
-#define BOOLEAN 1
-#define UNSIGNED 2
-#define SIGNED 3
-#define FLOATING 4
-#define BFLOAT 5
-
 #define LANE_IS_REAL (LANE_KIND == FLOATING)
 
 // The bits of a Lane, as they are in tables and partial results.
@@ -70,12 +62,8 @@
 
 #if RESULT_IS_REAL
 #define Result Real
-#define Result4 Real4
-#define make_result4 make_real4
 #else
 #define Result Lane
-#define Result4 Lane4
-#define make_result4 make_lane4
 #endif
 
 Lane lane(Lane4 v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }

@@ -10,7 +10,7 @@
 // IS_SHORT, each item has its lines to itself, and folds them in one round.
 
 // What an item takes, as SHAPE says. With four lines, a step is an element of each.
-#define ROW 0       // A dense line. A step is an aligned chunk; what is left at its ends are edges.
+#define ROW 0       // A dense line. A step is an aligned RUN; what is left at its ends are edges.
 #define ADJACENT 1  // Four lines side by side, so that a step is one load.
 #define APART 2     // Any four lines. They are `columns` apart, so that neighbours read neighbours.
 #define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
@@ -26,52 +26,29 @@
 #define STATES 1
 
 // HOLD loads the item's next DEPTH steps, all before any is used, so that they are in flight
-// together. HELD is then the element of step k and line l.
+// together. HELD is then the element of step k and line l. Steady operands are a line's own.
 #define EACH_STEP(from) EACH_HELD if (from + k * slices < end_step)
+#define HELD_PER_STEP (SHAPE == APART ? 4 : 1)
 #if SHAPE == ROW
-#define Step Chunk
-#define HOLD(from) EACH_STEP(from) held[k] = load_chunk(x, from + k * slices);
+#define HOLD(from) EACH_STEP(from) FETCH_RUN(held[k], from + k * slices)
 #elif SHAPE == ADJACENT
-#define Step Four
 #define FOUR_AT(step) ((starts[0] >> 2) + (step) * (inner >> 2))
-#define HOLD(from) EACH_STEP(from) held[k] = load_four(x, FOUR_AT(from + k * slices));
-#define HELD(k, l) lane(to_four(held[k]), l)
+#define HOLD(from) EACH_STEP(from) FETCH_RUN(held[k], FOUR_AT(from + k * slices))
+#define HELD(k, l) lane_at(held[k], l, steady[l])
 #elif SHAPE == APART
-#define Step Ones
-#define ONE_AT(step, l) load_one(x, starts[l] + (step) * inner)
-#define HOLD(from)                                                                    \
-  EACH_STEP(from) {                                                                   \
-    Index at = from + k * slices;                                                     \
-    held[k] = make_ones(ONE_AT(at, 0), ONE_AT(at, 1), ONE_AT(at, 2), ONE_AT(at, 3));  \
-  }
-#define HELD(k, l) to_one(l == 0 ? held[k].x : l == 1 ? held[k].y : l == 2 ? held[k].z : held[k].w)
+#define HOLD(from) \
+  EACH_STEP(from) EACH_LANE FETCH_ONE(held[4 * k + l], starts[l] + (from + k * slices) * inner)
+#define HELD(k, l) lane_at(held[4 * (k) + l], 0, steady[l])
 #elif SHAPE == PACKED
-#define Step Four
 #define HOLD(from)                                                  \
   EACH_HELD if (k < length && starts[0] + 4 * k < outer * length) { \
-    held[k] = load_four(x, (starts[0] >> 2) + k);                   \
+    FETCH_RUN(held[k], (starts[0] >> 2) + k)                        \
   }
-#define HELD(k, l) lane(to_four(held[(l * length + (k)) / 4]), to_int(l * length + (k)) % 4)
+#define HELD(k, l) lane_at(held[(l * length + (k)) / 4], to_int(l * length + (k)) % 4, steady[l])
 #else
-#define Step Four
 #define HOLD(from)
 #define HELD(k, l) tile[column * length + next + (k) * slices]
 #endif
-
-// With CHANNELS, each element has its own zero point and scale, in the rows of a table. ES 3.10 has
-// no room for a fifth buffer, so the table takes the place of `arrivals`, and nothing joins.
-#if CHANNELS
-#define ENTRY(row, at) \
-  as_lane(load_bits(arrivals, row * channels.x + modulo(divide(at, channel_step), channels)))
-#define VALUE_OF(v, at) (((v) - ENTRY(0, at)) * ENTRY(1, at))
-#define VALUES_OF(v, at)                                        \
-  make_lane4(VALUE_OF((v).x, at), VALUE_OF((v).y, (at) + 1), \
-             VALUE_OF((v).z, (at) + 2), VALUE_OF((v).w, (at) + 3))
-#else
-#define VALUE_OF(v, at) (v)
-#define VALUES_OF(v, at) (v)
-#endif
-#define TERM(k, l) VALUE_OF(HELD(k, l), starts[l] + (next + (k) * slices) * inner)
 
 // A tile of dense lines starts at a whole four, and these are the item's fours in it.
 #define EACH_FOUR EACH_HELD if (k < length && 4 * (item + k * GROUP) < tile_lines * length)
@@ -111,9 +88,9 @@
 // by side should read side by side, so `slices_are_adjacent` says which of the two varies faster,
 // and `fastest` is its count. `weight` turns a position in a line into a part of an index.
 // A line has `pieces` segments. If there are more, they take the same line of later copies of x.
-// `arrivals` has a zero for each tile, and is left so.
+// With KEEPS_EXTREMES, y takes their indices. `arrivals` has a zero for each tile, and is left so.
 // `window` is (size, step, before, extent), and a window's divisor counts the cells in `counted`.
-KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
+KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
        VALUE(int, source) VALUE(int, keeps_states) VALUE(int, keeps_factors) VALUE(int, joins)
        VALUE(Index, outer) VALUE(Index, length) VALUE(Index, inner) VALUE(Divisor, pitch)
        VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Divisor, pieces)
@@ -122,8 +99,7 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
        VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent)
        VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
        VALUE(Count, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
-       VALUE(Real4, ceilings) VALUE(Divisor, by_length) VALUE(float4, codings)
-       VALUE(Divisor, channel_step) VALUE(Divisor, channels),
+       VALUE(Index, table_pitch) VALUE(Real4, limits) VALUE(Divisor, by_length) VALUE(float4, codings),
        SHARED(State, partial, LANES * GROUP) SHARED(uint, arrived, 1)
        SHARED(Lane, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
   Index item = item_id();
@@ -174,23 +150,23 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
 
 #if SHAPE == ROW
   Index head = starts[0] + first;
-  Index head_edges = least(end - first, -head & (CHUNK_ELEMENTS - 1));
-  Index edges = head_edges + ((end - first - head_edges) & (CHUNK_ELEMENTS - 1));
+  Index head_edges = least(end - first, -head & (RUN - 1));
+  Index edges = head_edges + ((end - first - head_edges) & (RUN - 1));
   Index body = end - first - edges;
-  Index first_step = (head + head_edges) / CHUNK_ELEMENTS + slice;
-  Index end_step = (head + head_edges + body) / CHUNK_ELEMENTS;
+  Index first_step = (head + head_edges) / RUN + slice;
+  Index end_step = (head + head_edges + body) / RUN;
 #define EDGE(i) (head + i + (i < head_edges ? 0 : body))
 #else
   Index first_step = first + slice;
   Index end_step = end;
 #endif
 
-  Step held[DEPTH];
+  Held held[DEPTH * HELD_PER_STEP];
+  Steady steady[LANES];
+  if (source == ELEMENTS) EACH_LANE FETCH_STEADY(steady[l], is_real[l] ? starts[l] : 0)
 #if SHAPE == STAGED
-  EACH_FOUR held[k] = load_four(x, TILE_FOUR);
-  EACH_FOUR UNROLL for (int i = 0; i < 4; ++i) {
-    tile[4 * (item + k * GROUP) + i] = lane(to_four(held[k]), i);
-  }
+  EACH_FOUR FETCH_RUN(held[k], TILE_FOUR)
+  EACH_FOUR EACH_ELEMENT(4) tile[4 * (item + k * GROUP) + e] = lane_at(held[k], e, steady[0]);
   sync();
 #endif
   Index next = first_step;
@@ -198,35 +174,36 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
     FOLD_STATES(starts[l], first, end, weight)
   } else {
 #if SHAPE == ROW
-    One edge = slice < edges ? load_one(x, EDGE(slice)) : 0u;  // In flight with the first steps.
+    Held edge;
+    if (slice < edges) FETCH_ONE(edge, EDGE(slice))  // In flight with the first steps.
 #endif
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
-#define FOLD_CHUNK                                                                         \
-  UNROLL for (int part = 0; part < PARTS; ++part) {                                        \
-    Index element = (next + k * slices) * CHUNK_ELEMENTS + 4 * part;                       \
-    Lane4 v = part_of(held[k], part);                                                      \
-    states[0] = then(states[0], fold4(VALUES_OF(v, element), element - starts[0], 1));     \
+#define TERM(e) lane_at(held[k], part + e, steady[0])
+#define FOLD_RUN                                                                          \
+  UNROLL for (int part = 0; part < RUN; part += 4) {                                      \
+    Lane4 v = make_lane4(TERM(0), TERM(1), TERM(2), TERM(3));                             \
+    states[0] = then(states[0], fold4(v, (next + k * slices) * RUN + part - starts[0], 1)); \
   }
       // If a short fold had the same test as its load, a compiler might do them in turns.
       if (FOLD <= MAX && next + (DEPTH - 1) * slices < end_step) {
-        EACH_HELD FOLD_CHUNK
+        EACH_HELD FOLD_RUN
       } else {
-        EACH_STEP(next) FOLD_CHUNK
+        EACH_STEP(next) FOLD_RUN
       }
 #else
       UNROLL for (int k = 0; k < DEPTH; k += 4) {
         Index position = next + k * slices;
         if (position + 3 * slices < end_step) {
           EACH_LANE {
-            Lane4 v = make_lane4(TERM(k, l), TERM(k + 1, l), TERM(k + 2, l), TERM(k + 3, l));
+            Lane4 v = make_lane4(HELD(k, l), HELD(k + 1, l), HELD(k + 2, l), HELD(k + 3, l));
             states[l] = then(states[l], fold4(v, position, slices));
           }
         } else {
           UNROLL for (int j = 0; j < 3; ++j) {
             if (position + j * slices >= end_step) break;
-            EACH_LANE states[l] = then(states[l], leaf(TERM(k + j, l), position + j * slices));
+            EACH_LANE states[l] = then(states[l], leaf(HELD(k + j, l), position + j * slices));
           }
         }
       }
@@ -234,8 +211,8 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(parts) OUTPUT2(arrivals)
     }
 #if SHAPE == ROW
     for (Index i = slice; i < edges; i += slices) {
-      if (i != slice) edge = load_one(x, EDGE(i));
-      states[0] = merge(states[0], leaf(VALUE_OF(to_one(edge), EDGE(i)), EDGE(i) - starts[0]));
+      if (i != slice) FETCH_ONE(edge, EDGE(i))
+      states[0] = merge(states[0], leaf(lane_at(edge, 0, steady[0]), EDGE(i) - starts[0]));
     }
 #endif
     EACH_LANE states[l] = moved(states[l], weight, 0);

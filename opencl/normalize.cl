@@ -1,12 +1,12 @@
-  // The second half of a kernel, after lines.cl: divides each line by its norm.
+  // The second half of a kernel, after lines.cl: rescales each line.
 
-  EACH_LANE states[l] = factors_of(states[l], ceilings);
+  EACH_LANE states[l] = factors_of(states[l], limits, divisor);
   // Then y is a table, with a row for each factor, and map.cl goes on.
   if (keeps_factors != 0) {
     EACH_LANE if (slice == 0 && is_real[l]) {
       UNROLL for (int row = 0; row < FACTOR_COUNT; ++row) {
-        Index at = (row * outer + outers[l]) * inner + inners[l];
-        store_bits(y, at, as_bits(factor_at(states[l], row)));
+        Index at = row * table_pitch + outers[l] * inner + inners[l];
+        store_bits(y, at, as_bits(lane(factors_in(states[l]), row)));
       }
     }
     return;
@@ -17,10 +17,9 @@
   // their factors, and store the tile side by side.
   if (slice == 0) EACH_LANE partial[LANES * column + l] = states[l];
   sync_buffers();  // y may be x.
-  if (SHAPE == PACKED) EACH_FOUR held[k] = load_four(x, TILE_FOUR);
-#define LINE_OF(i) divide(4 * (item + k * GROUP) + i, by_length)
-#define AT(i) scale(lane(to_four(held[k]), i), partial[LINE_OF(i)])
-  EACH_FOUR store_four(y, TILE_FOUR, make_real4(AT(0), AT(1), AT(2), AT(3)));
+  if (SHAPE == PACKED) EACH_FOUR FETCH_RUN(held[k], TILE_FOUR)
+#define FACTORS partial[divide(4 * (item + k * GROUP) + e, by_length)]
+  EACH_FOUR STORE_RUN(y, TILE_FOUR, normalized(lane_at(held[k], e, steady[0]), FACTORS))
 
 #else
 #if !IS_SHORT
@@ -40,22 +39,19 @@
     EACH_STEP(next) {
       Index at = next + k * slices;
 #if SHAPE == ROW
-      Real4 fours[PARTS];
-      UNROLL for (int part = 0; part < PARTS; ++part) {
-        fours[part] = scale(part_of(held[k], part), states[0]);
-      }
-      store_chunk(y, at, fours);
+      STORE_RUN(y, at, normalized(lane_at(held[k], e, steady[0]), states[0]))
 #elif SHAPE == ADJACENT
-#define AT(l) scale(HELD(k, l), states[l])
-      store_four(y, FOUR_AT(at), make_real4(AT(0), AT(1), AT(2), AT(3)));
+      STORE_RUN(y, FOUR_AT(at), normalized(HELD(k, e), states[e]))
 #else
-      EACH_LANE if (is_real[l]) store_one(y, starts[l] + at * inner, scale(HELD(k, l), states[l]));
+      EACH_LANE if (is_real[l]) STORE_ONE(y, starts[l] + at * inner, normalized(HELD(k, l), states[l]))
 #endif
     }
   }
 #if SHAPE == ROW
   for (Index i = slice; i < edges; i += slices) {
-    store_one(y, EDGE(i), scale(to_one(load_one(x, EDGE(i))), states[0]));
+    Held edge;
+    FETCH_ONE(edge, EDGE(i))
+    STORE_ONE(y, EDGE(i), normalized(lane_at(edge, 0, steady[0]), states[0]))
   }
 #endif
 #endif

@@ -2,32 +2,25 @@
 // GLSL ES 3.10 has too: no pointers, casts, overloads or implicit conversions.
 //
 // A program is its defines, a prelude, common.cl, the files of one kernel, and a closing brace.
-// Every program defines GROUP, the items in a work group, LONG_INDEX and USES_DOUBLE.
+// Every program defines GROUP, the items in a work group, LONG_INDEX, USES_DOUBLE and USES_LONG.
 
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
-// A signature is a list of buffers and values with INPUT0 first, and then a list of shared arrays.
-// Each argument slows a launch, so the values travel as one. The host reads the signature, and
-// writes VALUE_FIELDS for those that travel and VALUE_NAMES to declare them all: a value that is
-// pinned becomes a constant there, for the compiler to fold.
-#define KERNEL(parameters, arrays)                                                                \
-  STRUCT(Values, VALUE_FIELDS)                                                                    \
-  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(parameters, Values values) { \
+// A signature is a list of each INPUT, OUTPUT and VALUE, and then a list of shared arrays. The host
+// reads the first list, adds what spliced work needs, and leaves out the buffers that are not used.
+// It writes the rest as BUFFERS, each with the name and number that GLSL gives its block.
+//
+// Each argument slows a launch, so the values travel as one. VALUE_FIELDS has those that travel, and
+// VALUE_NAMES declares them all: one that is pinned becomes a constant, for the compiler to fold.
+#define KERNEL(signature, arrays)                                                            \
+  STRUCT(Values, VALUE_FIELDS)                                                               \
+  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(BUFFERS Values values) { \
     arrays VALUE_NAMES
-#if MAY_RUN_IN_PLACE
-#define INPUT0(name) global const uint* name
-#else
-#define INPUT0(name) global const uint* restrict name
-#endif
-#define INPUT1(name) , global const uint* restrict name
-#define INPUT2 INPUT1
-#define INPUT3 INPUT1
-#define OUTPUT0(name) , global uint* name
-#define OUTPUT1 OUTPUT0
-#define OUTPUT2 OUTPUT0
-#define VALUE(type, name)
+#define READS(block, binding, name) global const uint* restrict name,
+#define READS_IN_PLACE(block, binding, name) global const uint* name,
+#define WRITES(block, binding, name) global uint* name,
 #define SHARED(type, name, count) local type name[count] __attribute__((aligned(16)));
 #define NO_ARRAYS
 
@@ -72,7 +65,6 @@
 #define make_long4 (long4)
 #define make_ulong4 (ulong4)
 #define load_ulong(buffer, i) (((global const ulong*)(buffer))[i])
-#define load_ulong2(buffer, i) (((global const ulong2*)(buffer))[i])
 #define load_ulong4(buffer, i) (((global const ulong4*)(buffer))[i])
 #define store_ulong(buffer, i, v) (((global ulong*)(buffer))[i] = (v))
 #define store_ulong4(buffer, i, v) (((global ulong4*)(buffer))[i] = (v))
@@ -106,6 +98,21 @@ typedef uint Unsigned;
 #define is_nan(v) ((v) != (v))
 #define inverse_root rsqrt
 #define product_error(a, b, product) fma(a, b, -(product))
+
+// A product that is rounded before it is added to. NVIDIA's compiler would join the two.
+#if NVIDIA_GENERATION > 0 && USES_DOUBLE
+double rounded_product(double a, double b) {
+  asm("mul.rn.f64 %0, %0, %1;" : "+d"(a) : "d"(b));
+  return a;
+}
+#elif NVIDIA_GENERATION > 0
+float rounded_product(float a, float b) {
+  asm("mul.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#else
+#define rounded_product(a, b) ((a) * (b))
+#endif
 
 // These need no cl_khr_fp16. Packing rounds to the nearest even.
 float2 unpack_halves(uint word) { return vload_half2(0, (const half*)&word); }

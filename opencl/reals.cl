@@ -13,6 +13,7 @@
 #define to_real_bits to_ulong
 #define FRACTION_BITS 52
 #define RANGE 8
+#define LOG2_E M_LOG2E
 #else
 #define Real float
 #define Real2 float2
@@ -25,6 +26,7 @@
 #define to_real_bits to_uint
 #define FRACTION_BITS 23
 #define RANGE 1
+#define LOG2_E 1.44269504f
 #endif
 
 // Values of the exponent's field: that of one, and that of infinity and NaN.
@@ -60,6 +62,8 @@ float root(float v) {
   return fabs(fine) < INFINITE ? fine : rough;
 }
 #endif
+
+Real rough_exp(Real v) { return rough_exp2(v * LOG2_E); }
 
 // For n from 1 - BIAS to BIAS.
 Real power_of_two(int n) { return as_real(field_bits(n + BIAS)); }

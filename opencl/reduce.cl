@@ -6,7 +6,11 @@
 #else
   Count count = divisor;
 #endif
-#define RESULT(l) result_of(states[l], count)
+#if KEEPS_EXTREMES
+#define RESULTS extremes
+#elif !IS_ARG
+#define RESULTS y
+#endif
 
 #if ARE_CONSECUTIVE
   if (is_real[3]) {
@@ -14,8 +18,9 @@
 #if IS_ARG
     store_indices(y, has_long_indices != 0, at, states[0].position, states[1].position,
                   states[2].position, states[3].position)
-#else
-    store_four(y, at, make_result4(RESULT(0), RESULT(1), RESULT(2), RESULT(3)));
+#endif
+#ifdef RESULTS
+    STORE_RUN(RESULTS, at, result_of(states[e], count))
 #endif
     return;
   }
@@ -24,8 +29,9 @@
     Index at = outers[l] * inner + inners[l];
 #if IS_ARG
     store_index(y, has_long_indices != 0, at, states[l].position)
-#else
-    store_one(y, at, RESULT(l));
+#endif
+#ifdef RESULTS
+    STORE_ONE(RESULTS, at, result_of(states[l], count))
 #endif
   }
 }

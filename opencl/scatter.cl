@@ -11,7 +11,7 @@
 
 // `planes` divides by the size of one outer index: x's to claim, and y's to fill. `other_plane` is
 // the size that the other array has.
-KERNEL(INPUT0(x) INPUT1(indices) OUTPUT0(y) OUTPUT1(winners)
+KERNEL(INPUT(x) INPUT(indices) OUTPUT(y) OUTPUT(winners)
        VALUE(int, job) VALUE(Index, count) VALUE(Divisor, inner) VALUE(Divisor, planes)
        VALUE(Index, other_plane) VALUE(Index, cells) VALUE(int, has_long_indices)
        VALUE(uint4, filler),

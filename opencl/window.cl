@@ -24,21 +24,15 @@
 #define EACH_ROW UNROLL for (int j = 0; j < ROWS; ++j)
 #define EACH_COLUMN UNROLL for (int w = 0; w < WIDTH; ++w)
 
-#if ACCESS == SINGLES
-#define Taps One
-#define load_taps load_one
-#define to_lanes(taps) make_lane4(to_one(taps))
-#define PADDING spread(four_in(filler)).x
-#elif ACCESS == PAIRS
-#define Taps Two
-#define load_taps load_two
-#define to_lanes(taps) to_four(padded(taps))
-#define PADDING first_two(four_in(filler))
+// Spliced work would change the elements of `filler`, so its padding is mended afterwards.
+#if SPLICES_LOADS
+#define FETCH_TAPS(is_real, i) FETCH_RUN(taps, is_real ? i : bundle)
+#define TAP(is_real, e) (is_real ? lane_at(taps, e, steady) : NEUTRAL)
 #else
-#define Taps Four
-#define load_taps load_four
-#define to_lanes to_four
-#define PADDING four_in(filler)
+#define FETCH_TAPS(is_real, i)          \
+  taps.runs[0] = run_of(filler, filler); \
+  if (is_real) FETCH_RUN(taps, i)
+#define TAP(is_real, e) lane_at(taps, e, steady)
 #endif
 
 // Whether a window has a tap this far from its start.
@@ -57,7 +51,7 @@ Index end_of_real(Index start, Index size, Index dilation, Index extent) {
 // Items run over (outer, depths, strips, blocks, bundles), and `bundles` also counts the loads in
 // `inner`. `weights` make an index of a position. `overhangs` says that some tap is outside x.
 // `filler` is a quad of elements that are NEUTRAL.
-KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
+KERNEL(INPUT(x) OUTPUT(y) OUTPUT(indices)
        VALUE(Index, items) VALUE(Divisor, bundles) VALUE(Divisor, blocks) VALUE(Divisor, strips)
        VALUE(Divisor, depths) VALUE(Index4, extents) VALUE(Index4, outputs) VALUE(Index4, sizes)
        VALUE(Index4, steps) VALUE(Index4, dilations) VALUE(Index4, befores) VALUE(Index4, lows)
@@ -86,6 +80,9 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
   Index row_loads = extents.x / LOAD_COLUMNS * bundles.x;
   Index row_stores = outputs.x / COLUMN_COUNT * bundles.x;
 
+  Steady steady;
+  FETCH_STEADY(steady, (volume * extents.z * extents.y * row_loads + bundle) * RUN)
+
   State totals[ROWS][WIDTH], across[WIDTH];
   EACH_ROW EACH_COLUMN totals[j][w] = nothing();
 #if IS_FIXED
@@ -103,19 +100,19 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       // A short row of padding loads a real one and drops the result, so that loads need no test.
       if (ACCESS == CHANNELS && row_taps >= LONG_ROW && !within(top + r, extents.y)) continue;
       Index row = corner + least(most(top + r, 0), extents.y - 1) * row_loads;
-      Taps taps;
+      Lane loaded[RUN];
       UNROLL for (Index t = 0; t <= last_tap; ++t) {
         int phase = to_int(t + skew) % LOAD_COLUMNS;
         if (t == 0 || phase == 0) {
-          taps = PADDING;
-          if (SHARES != 0 || overhangs.x == 0 || within(left + t, extents.x)) {
-            taps = load_taps(x, row + (t + skew) / LOAD_COLUMNS * bundles.x);
-          }
+          bool is_real = SHARES != 0 || overhangs.x == 0 || within(left + t, extents.x);
+          Held taps;
+          FETCH_TAPS(is_real, row + (t + skew) / LOAD_COLUMNS * bundles.x)
+          EACH_ELEMENT(RUN) loaded[e] = TAP(is_real, e);
         }
         EACH_COLUMN {
           Index offset = t - COLUMN_OF(w) * steps.x;
           if (!is_tap(offset, row_taps, dilations.x)) continue;
-          State tap = leaf(lane(to_lanes(taps), ACCESS == CHANNELS ? w : phase), t);
+          State tap = leaf(loaded[ACCESS == CHANNELS ? w : phase], t);
           across[w] = offset == 0 ? tap : then(across[w], tap);
         }
       }
@@ -138,8 +135,9 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
       Index row = ((volume * extents.z + z) * extents.y + r) * row_loads + bundle;
       EACH_COLUMN across[w] = nothing();
       for (Index t = first_real(left, dilations.x); t < end_x; t += dilations.x) {
-        Lane4 v = to_lanes(load_taps(x, row + t * bundles.x));
-        EACH_COLUMN across[w] = then(across[w], leaf(lane(v, w), t));
+        Held taps;
+        FETCH_RUN(taps, row + t * bundles.x)
+        EACH_COLUMN across[w] = then(across[w], leaf(lane_at(taps, w, steady), t));
       }
       Index shift = z * weights.z + r * weights.y;
       EACH_COLUMN totals[0][w] = then(totals[0][w], moved(across[w], weights.x, shift));
@@ -181,12 +179,12 @@ KERNEL(INPUT0(x) OUTPUT0(y) OUTPUT1(indices)
 #endif
     }
 #if !IS_WIDE
-    store_one(y, at, results[0]);
+    STORE_ONE(y, at, results[0])
 #if IS_ARG
     store_index(indices, has_long_indices != 0, at, totals[j][0].position)
 #endif
 #else
-    store_four(y, at, make_result4(results[0], results[1], results[2], results[3]));
+    STORE_RUN(y, at, results[e])
 #if IS_ARG
     store_indices(indices, has_long_indices != 0, at, totals[j][0].position, totals[j][1].position,
                   totals[j][2].position, totals[j][3].position)

@@ -12,18 +12,14 @@ precision highp int;
 #define Index int
 #define Index4 ivec4
 
-#define KERNEL(parameters, arrays)                    \
+#define KERNEL(signature, arrays)                     \
   layout(local_size_x = GROUP) in;                    \
   STRUCT(Values, VALUE_FIELDS) uniform Values values; \
-  parameters arrays void main() { VALUE_NAMES
-#define INPUT0(name) layout(std430, binding = 0) readonly buffer Input0 { uint name[]; };
-#define INPUT1(name) layout(std430, binding = 1) readonly buffer Input1 { uint name[]; };
-#define INPUT2(name) layout(std430, binding = 2) readonly buffer Input2 { uint name[]; };
-#define INPUT3(name) layout(std430, binding = 3) readonly buffer Input3 { uint name[]; };
-#define OUTPUT0(name) layout(std430, binding = 4) buffer Output0 { uint name[]; };
-#define OUTPUT1(name) layout(std430, binding = 5) buffer Output1 { uint name[]; };
-#define OUTPUT2(name) layout(std430, binding = 6) buffer Output2 { uint name[]; };
-#define VALUE(type, name)
+  BUFFERS arrays void main() { VALUE_NAMES
+#define READS(block, number, name) \
+  layout(std430, binding = number) readonly buffer block { uint name[]; };
+#define READS_IN_PLACE READS
+#define WRITES(block, number, name) layout(std430, binding = number) buffer block { uint name[]; };
 #define SHARED(type, name, count) shared type name[count];
 #define NO_ARRAYS
 
@@ -82,6 +78,8 @@ uint high_product(int a, int b) {
 #define is_nan(v) ((as_uint(v) & 0x7fffffffu) > 0x7f800000u)
 #define fabs abs
 #define product_error(a, b, product) ((a) * (b) - (product))
+#define rounded_product(a, b) ((a) * (b))
+#define rint roundEven
 #define inverse_root inversesqrt
 #define unpack_halves unpackHalf2x16
 #define pack_halves packHalf2x16

@@ -286,7 +286,7 @@ def test_a_new_scale_or_zero_point_needs_no_new_kernel(gpu, programs):
 @pytest.mark.parametrize("error", ["1.0000004f", "0.9999996f"])
 def test_quantizing_is_exact_although_division_is_not(rng, gpu, monkeypatch, error):
     read = sources._read
-    assert "clamp(a / b," in read("stores")
+    assert "clamp(a / b," in read("conversions")
     monkeypatch.setattr(gpu, "_built", {})
     monkeypatch.setattr(
         sources, "_read", lambda name: read(name).replace("clamp(a / b,", f"clamp(a / b * {error},")

@@ -141,7 +141,7 @@ def test_explain_names_the_device_the_steps_and_their_groups(opencl):
     plan = lw.configure(lambda x: POOL(SILU(x)), lw.TensorInfo(SHAPE, "float32"), device=opencl)
     text = plan.explain()
     assert text.startswith(f"Plan for {opencl} ({lw.devices()[1].name})")
-    assert re.search(r"(?s)activate: .* groups? of \d+ items?\n.*max_pool: .* groups? of", text)
+    assert re.search(r"activate \+ max_pool: .*\n  window: .* groups? of \d+ items?\n  reads", text)
     assert "Moves 3,312 bytes, with 1,008 of workspace" in text
 
 

@@ -131,7 +131,8 @@ void bind_gpu(py::module_& module) {
       .def("round_trip", &make_round_trip);
   py::class_<TensorExecutable, Executable, std::shared_ptr<TensorExecutable>>(module,
                                                                               "TensorExecutable")
-      .def(py::init<std::string, bool, std::shared_ptr<Sequence>, std::vector<TensorSpec>>());
+      .def(py::init<std::string, bool, std::shared_ptr<Sequence>, std::vector<TensorSpec>,
+                    py::object>());
 
   module.def("find_opencl", &find_opencl, py::return_value_policy::reference, WithoutGil());
   module.def("is_forked", &is_forked);

@@ -17,10 +17,11 @@ struct TensorSpec {
 class TensorExecutable : public Executable {
  public:
   TensorExecutable(std::string name, bool returns_tuple, std::shared_ptr<gpu::Sequence> sequence,
-                   std::vector<TensorSpec> results)
+                   std::vector<TensorSpec> results, py::object constants)
       : Executable(std::move(name), returns_tuple),
         sequence_(std::move(sequence)),
-        results_(std::move(results)) {}
+        results_(std::move(results)),
+        constants_(std::move(constants)) {}
 
   py::object call(py::handle inputs, py::handle out,
                   FunctionRef<py::object()> without_out) const override;
@@ -34,6 +35,7 @@ class TensorExecutable : public Executable {
 
   std::shared_ptr<gpu::Sequence> sequence_;
   std::vector<TensorSpec> results_;
+  py::object constants_;  // Others share their uploads for as long as these arrays live.
 };
 
 }  // namespace lanewise

@@ -210,6 +210,7 @@ class TensorExecutable(Executable):
         returns_tuple: bool,
         sequence: Launches,
         results: Sequence[tuple[object, int, Sequence[int]]],
+        constants: Sequence[NDArray[Any]],
         /,
     ) -> None: ...
 

@@ -13,7 +13,7 @@ from lanewise.backends.cpu.compile import compile_graph
 from lanewise.backends.device import Device, find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_arrays, for_tensors
 from lanewise.backends.gpu.device import Gpu
-from lanewise.backends.gpu.schedule import may_lack_scratch, require_support
+from lanewise.backends.gpu.support import may_lack_scratch, require_support
 from lanewise.backends.views import CPU, dense_strides
 from lanewise.dispatch import CACHE
 from lanewise.graph.node import Placeholder, TensorInfo, quantization_in

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from lanewise import _native
 from lanewise.backends.gpu.axes import QUAD_BYTES
+from lanewise.backends.gpu.listing import Listing, kind_of
+from lanewise.backends.gpu.terms import reads_in, term_of
+from lanewise.backends.gpu.walks import Walk
 from lanewise.backends.views import View
 from lanewise.dtypes import (
     FLOAT16,
@@ -18,7 +21,6 @@ from lanewise.dtypes import (
     UINT64,
     DType,
     arithmetic_type,
-    is_bfloat16,
     is_float,
     is_whole,
     is_wide_integer,
@@ -27,13 +29,33 @@ from lanewise.dtypes import (
 from lanewise.graph import forms
 from lanewise.quantization import Coding
 
-_KINDS = {"b": "BOOLEAN", "u": "UNSIGNED", "i": "SIGNED", "f": "FLOATING"}
 # Behind a float result, larger terms than this are summed as floats, since few would fit an int64.
 MAX_EXACT_TERM = 1 << 32
+RUN_BYTES = 32  # As in runs.cl.
 
 
-def kind_of(dtype: DType) -> str:
-    return "BFLOAT" if is_bfloat16(dtype) else _KINDS[dtype.kind]
+def listings_of(*views: View) -> list[Listing]:
+    return [Listing(term) for term in map(term_of, views) if term]
+
+
+def loaded_bytes(x: View) -> int:
+    """The size of the elements that a kernel streams from memory for x."""
+    reads = [read for read in reads_in(term_of(x)) if not Walk.of(read).is_broadcast]
+    return max([read.view.itemsize for read in reads], default=x.itemsize)
+
+
+def stored_bytes(y: View) -> int:
+    itemsize: int = (term_of(y) or y).dtype.itemsize
+    return itemsize
+
+
+def run_for(x: View, y: View, is_stored: bool) -> int:
+    """The elements that are moved at once: a quad of the wider array, or at least four."""
+    run = max(QUAD_BYTES // max(loaded_bytes(x), stored_bytes(y) * is_stored), 4)
+    for read in reads_in(term_of(x), term_of(y) if is_stored else None):
+        is_dense = Walk.of(read).spread(run) in ("dense", "same")
+        run = min(run, RUN_BYTES // max(read.view.itemsize, 1 if is_dense else INT32.itemsize))
+    return run
 
 
 class Arithmetic(NamedTuple):
@@ -46,7 +68,8 @@ class Arithmetic(NamedTuple):
 
     @property
     def real(self) -> DType:
-        return arithmetic_type(self.lane, self.result)
+        is_spliced_double = any([each.uses_double for each in listings_of(self.x, self.y)])
+        return FLOAT64 if is_spliced_double else arithmetic_type(self.lane, self.result)
 
     @property
     def rounds(self) -> bool:
@@ -57,26 +80,25 @@ class Arithmetic(NamedTuple):
     def is_modest(self) -> bool:
         """Whether x's range is so narrow that its squares and short products fit any float."""
         x = self.x
-        if x.dtype == FLOAT16:  # A wider result would show the drift of a modest product.
-            return self.y.itemsize <= x.itemsize
-        return is_whole(x.dtype) and x.itemsize <= 2 and not x.coding
+        return x.dtype == FLOAT16 or (is_whole(x.dtype) and x.itemsize <= 2 and not x.coding)
 
     @property
     def needs_int64(self) -> bool:
         """A narrower integer is stored in 64 bits as two words, which any device can do."""
         types = [self.x.dtype, self.lane, *[self.y.dtype] * is_float(self.result)]
-        return INT64 in types or UINT64 in types
+        is_spliced_long = any([each.uses_long for each in listings_of(self.x, self.y)])
+        return INT64 in types or UINT64 in types or is_spliced_long
 
     @property
     def codings(self) -> tuple[float, ...]:
         return *(self.x.coding or Coding()), *(self.y.coding or Coding())
 
-    def chunk(self, is_stored: bool) -> int:
-        """The elements that are moved at once: a quad of the wider array, or at least four."""
-        return max(QUAD_BYTES // max(self.x.itemsize, self.y.itemsize * is_stored), 4)
-
     def defines(self) -> dict[str, int | str]:
-        defines: dict[str, int | str] = {"RESULT_IS_REAL": is_float(self.result)}
+        defines: dict[str, int | str] = {
+            "USES_DOUBLE": self.real == FLOAT64,
+            "USES_LONG": self.needs_int64,
+            "RESULT_IS_REAL": is_float(self.result),
+        }
         for name, dtype in ("X", self.x.dtype), ("Y", self.y.dtype), ("LANE", self.lane):
             defines |= {f"{name}_KIND": kind_of(dtype), f"{name}_BYTES": dtype.itemsize}
         return defines | {"X_CODED": bool(self.x.coding), "Y_CODED": bool(self.y.coding)}
@@ -119,16 +141,10 @@ def _totalling(fold: str, x: View, y: View, terms: int, is_bounded: bool) -> Ari
     return in_reals(x, y)
 
 
-def arithmetic_for(
-    device: _native.Properties, form: forms.Form, x: View, y: View, table: View | None = None
-) -> Arithmetic:
+def _unspliced(device: _native.Properties, form: forms.Form, x: View, y: View) -> Arithmetic:
     is_integer = is_whole(x.dtype)
     match form:
-        case forms.Copy() if is_whole(y.dtype) and not (x.coding or y.coding):
-            return _holding(x, y)
-        case forms.Reduce(fold) if table:
-            return in_reals(x, x if fold.startswith("arg") else y, table.dtype)
-        case forms.Clip() | forms.Window(fold="max") | forms.Reduce(fold="min" | "max"):
+        case forms.Window(fold="max") | forms.Reduce(fold="min" | "max"):
             return _holding(x, y)
         case forms.Reduce(fold="arg_min" | "arg_max"):
             return _holding(x, x)  # Indices are stored apart from results.
@@ -144,9 +160,14 @@ def arithmetic_for(
             return in_reals(x, y, FLOAT64 if device.has_float64 else FLOAT32)  # For the range.
         case forms.Window(fold, windows) if is_integer:
             return _totalling(fold, x, y, math.prod([window.size for window in windows]), True)
-        case forms.Affine() if table:
-            return in_reals(x, y, table.dtype)
         case forms.Statistics():
             return in_reals(y, y)  # Its kernel reads any type by its bits.
         case _:
             return in_reals(x, y)
+
+
+def arithmetic_for(device: _native.Properties, form: forms.Form, x: View, y: View) -> Arithmetic:
+    """A kernel has one type of Real, so spliced work in float64 makes all of its floats that."""
+    chosen = _unspliced(device, form, x, y)
+    lane, result = (chosen.real if is_float(each) else each for each in chosen[2:])
+    return chosen._replace(lane=lane, result=result)

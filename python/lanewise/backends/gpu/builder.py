@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +14,17 @@ from lanewise.backends.explain import count
 from lanewise.backends.gpu.arithmetic import Arithmetic, arithmetic_for
 from lanewise.backends.gpu.device import COUNTERS, Gpu, Kernel
 from lanewise.backends.gpu.sources import signature_of
+from lanewise.backends.gpu.splices import Splices
 from lanewise.backends.gpu.values import Values
-from lanewise.backends.views import Operand, View, dense_copy, dense_strides
-from lanewise.dtypes import FLOAT64, INT32, DType, native
+from lanewise.backends.views import Operand, View, ceil_div, dense_strides, order_of
+from lanewise.dtypes import INT32, DType, native
 from lanewise.graph.forms import Form
 
 # From this many elements, kernels count in 64 bits. The bit to spare is for items past the end.
 LONG_INDEX_FROM = 1 << 30
 # Local memory that does not grow with the group, and what a driver may keep for itself.
 _SPARE_BYTES = 256
+_ROW_ALIGNMENT = 8  # Elements.
 
 
 class Tuning(NamedTuple):
@@ -42,6 +44,7 @@ class Program(NamedTuple):
 
     kernel: Kernel
     values: Values
+    buffers: list[str | int]  # Its own by their names, and spliced ones by their slots.
 
     @property
     def group(self) -> int:
@@ -55,20 +58,34 @@ class _Launch(NamedTuple):
     groups: int
 
 
+def _buffers_of(
+    kernel: str, splices: Splices | None, unused: Collection[str], in_place: bool
+) -> dict[str | int, tuple[str, str]]:
+    """The prelude's word for how each is used, and its name."""
+    buffers: dict[str | int, tuple[str, str]] = {}
+    reads = "READS_IN_PLACE" if in_place else "READS"
+    for role, name in signature_of(kernel).buffers:
+        is_spliced = name == "x" and splices is not None and splices.defines["SPLICES_LOADS"]
+        if not (is_spliced or name in unused):
+            buffers[name] = (
+                "WRITES" if role == "OUTPUT" else reads if name == "x" else "READS",
+                name,
+            )
+    for slot, (name, may_be_result) in splices.buffers.items() if splices else ():
+        buffers[slot] = reads if may_be_result else "READS", name
+    return buffers
+
+
 class Builder:
     """Scratch buffers have negative slots until the constants, which come first, are counted."""
 
-    def __init__(
-        self, gpu: Gpu, first_constant: int, uploads: dict[int, _native.Buffer] | None = None
-    ) -> None:
-        """`uploads` lets the schedules of one graph share its constants."""
+    def __init__(self, gpu: Gpu, first_constant: int) -> None:
         self.gpu = gpu
         self.tuning = Tuning()
         self.is_long = False
         self.notes: list[str] = []  # Of the current node's launches.
         self.scratch_bytes: list[int] = []
         self._first_constant = first_constant
-        self._uploads = {} if uploads is None else uploads
         self._constants: list[_native.Buffer] = []
         self._launches: list[_Launch] = []
         self._free: list[int] = []
@@ -99,12 +116,19 @@ class Builder:
         slot = self._first_constant + len(self._constants) - 1
         return View((slot, 0, dtype), shape, strides)
 
+    def constants(self, arrays: Sequence[Array]) -> list[View]:
+        """Puts some of the graph's in one buffer."""
+        buffer, offsets, nbytes, _ = self.gpu.constants.packed(arrays)
+        self.reach(nbytes // min([array.itemsize for array in arrays]))
+        self._constants.append(buffer)
+        slot, views = self._first_constant + len(self._constants) - 1, []
+        for array, offset in zip(arrays, offsets, strict=True):
+            strides = dense_strides(array.shape, array.dtype, order_of(array))
+            views.append(View((slot, offset, native(array.dtype)), array.shape, strides))
+        return views
+
     def constant(self, array: Array) -> View:
-        """One of the graph's, which keeps it alive."""
-        memory, strides = dense_copy(array.astype(native(array.dtype), copy=False))
-        if id(array) not in self._uploads:
-            self._uploads[id(array)] = self.gpu.native.upload(memory)
-        return self._keep(self._uploads[id(array)], array.shape, memory.dtype, strides)
+        return self.constants([array])[0]
 
     def indices(self, rows: Sequence[Sequence[int]]) -> View:
         """A table of Index4 for one launch."""
@@ -136,8 +160,14 @@ class Builder:
         self._temporaries.append(self.take(shape, dtype, strides))
         return self._temporaries[-1]
 
-    def arithmetic(self, form: Form, x: View, y: View, table: View | None = None) -> Arithmetic:
-        return arithmetic_for(self.gpu.properties, form, x, y, table)
+    def table(self, rows: int, columns: int, dtype: DType) -> View:
+        """A temporary whose rows all start where the widest load can."""
+        pitch = ceil_div(columns, _ROW_ALIGNMENT) * _ROW_ALIGNMENT
+        whole = self.temporary((rows, pitch), dtype)
+        return View(whole.operand, (rows, columns), whole.strides)
+
+    def arithmetic(self, form: Form, x: View, y: View) -> Arithmetic:
+        return arithmetic_for(self.gpu.properties, form, x, y)
 
     def kernel(
         self,
@@ -146,24 +176,37 @@ class Builder:
         pinned: Mapping[str, Any] | None = None,
         group: int | None = None,
         /,
+        *,
+        splices: Splices | None = None,
+        unused: Collection[str] = (),
+        in_place: bool = False,
         **defines: int | str,
     ) -> Program:
-        """`pinned` values are compiled in, so none may depend on the batch size."""
+        """`pinned` values are compiled in, so none may depend on the batch size. The `unused`
+        buffers are left out. With `in_place`, an input may be the result's buffer."""
         group = self.group if group is None else group
-        values = Values(name, pinned or {}, self.is_long, arithmetic)
-        defines["USES_DOUBLE"] = arithmetic is not None and arithmetic.real == FLOAT64
-        if arithmetic:
-            defines |= arithmetic.defines()
-        kernel = self.gpu.kernel(name, {**defines, **values.defines()}, group, self.is_long)
-        return Program(kernel, values)
+        spliced = splices.values if splices else []
+        values = Values(name, pinned or {}, self.is_long, arithmetic, spliced)
+        buffers = _buffers_of(name, splices, unused, in_place)
+        assert len(buffers) <= self.gpu.max_buffers or name == "coefficients"
+        defines = {"USES_DOUBLE": False, "USES_LONG": False, **defines, **values.defines()}
+        defines["BUFFERS"] = " ".join(
+            [f"{use}(Block{i}, {i}, {each})" for i, (use, each) in enumerate(buffers.values())]
+        )
+        defines |= arithmetic.defines() if arithmetic else {}
+        defines |= splices.defines if splices else {}
+        return Program(self.gpu.kernel(name, defines, group, self.is_long), values, list(buffers))
 
     def launch(self, program: Program, groups: int, note: str, /, **arguments: Any) -> None:
         """Arguments go by the names in the kernel's file. A buffer that the launch does not touch
         may be None."""
-        kernel, values = program
-        views = [arguments.pop(name) for name in signature_of(kernel.name).buffers]
-        stand_in = next(filter(None, views))
-        slots = [(view or stand_in).operand[0] for view in views]
+        kernel, values, buffers = program
+        views = {name: arguments.pop(name) for _, name in signature_of(kernel.name).buffers}
+        stand_in = next(filter(None, [views.get("y"), *views.values()]))
+        slots = [
+            each if isinstance(each, int) else (views[each] or stand_in).operand[0]
+            for each in buffers
+        ]
         self._launches.append(_Launch(kernel, slots, values.pack(arguments), groups))
         self.notes.append(f"{note}; {count(groups, 'group')} of {count(kernel.group, 'item')}")
 

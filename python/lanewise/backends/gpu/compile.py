@@ -6,18 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise import _native
-from lanewise.arguments import Shape
+from lanewise.arguments import Array, Shape
 from lanewise.backends.cpu.arena import WORKSPACE, Arena
 from lanewise.backends.cpu.map import copy
 from lanewise.backends.explain import explain
 from lanewise.backends.gpu.builder import Builder, Tuning
 from lanewise.backends.gpu.device import Gpu
-from lanewise.backends.gpu.schedule import (
-    on_device,
-    remembered_tuning,
-    require_support,
-    schedule_node,
-)
+from lanewise.backends.gpu.fusion import as_explained, fused
+from lanewise.backends.gpu.schedule import remembered_tuning, schedule_node
+from lanewise.backends.gpu.support import require_support
 from lanewise.backends.placement import Placed, Placement
 from lanewise.backends.views import Layout, View, dense_strides, host_layout
 from lanewise.dtypes import native
@@ -34,18 +31,23 @@ class Compiled(NamedTuple):
     nodes: list[tuple[Placed, list[str]]]
     workspace_bytes: int
 
+    @property
+    def constants(self) -> list[Array]:
+        """An executable keeps these alive, so that later ones find them on the device."""
+        return [array for node in self.graph.nodes for array in node.form.constants.values()]
+
     def explain(self) -> str:
         device = f"{self.gpu.id} ({self.gpu.properties.name})"
-        return explain(device, self.nodes, self.workspace_bytes)
+        nodes = [(as_explained(placed), notes) for placed, notes in self.nodes]
+        return explain(device, nodes, self.workspace_bytes)
 
 
 class Compiler:
-    """Compiles one graph for any strides. Its schedules share their constants and tunings."""
+    """Compiles one graph for any strides. Its schedules share their tunings."""
 
     def __init__(self, graph: Graph, gpu: Gpu) -> None:
         require_support(graph, gpu)
         self._graph, self._gpu = graph, gpu
-        self._uploads: dict[int, _native.Buffer] = {}
         # A plan keeps what it was configured with, even if the cache on disk cannot be written.
         self._tunings: dict[Node, Tuning] = {}
 
@@ -59,29 +61,30 @@ class Compiler:
             dense.append(each)
         return dense
 
-    def _start(self, strides: Sequence[Shape]) -> tuple[Placement, Builder]:
-        graph = self._graph
-        builder = Builder(self._gpu, len(graph.inputs) + len(graph.results), self._uploads)
-        return Placement(graph, self._dense(strides), 0), builder
+    def _start(self, strides: Sequence[Shape]) -> tuple[Graph, Placement, Builder]:
+        dense = self._dense(strides)
+        graph = fused(self._graph, dense, self._gpu.max_buffers)
+        builder = Builder(self._gpu, len(graph.inputs) + len(graph.results))
+        return graph, Placement(graph, dense, 0), builder
 
     def tune(self, strides: Sequence[Shape]) -> None:
         from lanewise.backends.gpu.tune import tune
 
-        placement, builder = self._start(strides)
-        nodes = list(map(on_device, placement.walk(None, builder)))
-        self._tunings = dict(zip(self._graph.nodes, tune(self._gpu, nodes), strict=True))
+        graph, placement, builder = self._start(strides)
+        winners = tune(self._gpu, list(placement.walk(None, builder)))
+        self._tunings = dict(zip([node.form.origin for node in graph.nodes], winners, strict=True))
 
     def compile(
         self, strides: Sequence[Shape], out_strides: Sequence[Shape] | None = None
     ) -> Compiled:
-        placement, builder = self._start(strides)
+        graph, placement, builder = self._start(strides)
         nodes = []
-        for placed in map(on_device, placement.walk(out_strides, builder)):
-            if placed.node not in self._tunings:
-                self._tunings[placed.node] = remembered_tuning(self._gpu, placed) or Tuning()
-            nodes.append((placed, schedule_node(builder, placed, self._tunings[placed.node])))
+        for placed in placement.walk(out_strides, builder):
+            if (origin := placed.node.form.origin) not in self._tunings:
+                self._tunings[origin] = remembered_tuning(self._gpu, placed) or Tuning()
+            nodes.append((placed, schedule_node(builder, placed, self._tunings[origin])))
         workspace = sum(builder.scratch_bytes)
-        return Compiled(self._gpu, self._graph, builder.sequence(), placement, nodes, workspace)
+        return Compiled(self._gpu, graph, builder.sequence(), placement, nodes, workspace)
 
 
 def for_tensors(compiled: Compiled) -> _native.Executable:
@@ -94,7 +97,9 @@ def for_tensors(compiled: Compiled) -> _native.Executable:
         )
         for i, y in enumerate(placement.results)
     ]
-    return _native.TensorExecutable(graph.name, graph.returns_tuple, sequence, specs)
+    return _native.TensorExecutable(
+        graph.name, graph.returns_tuple, sequence, specs, compiled.constants
+    )
 
 
 def for_arrays(
@@ -145,5 +150,13 @@ def for_arrays(
         *[step.native for step in after],
     ]
     return _native.ArrayExecutable(
-        graph.name, steps, specs, [], arena.size, workspace, graph.returns_tuple, True, False
+        graph.name,
+        steps,
+        specs,
+        compiled.constants,
+        arena.size,
+        workspace,
+        graph.returns_tuple,
+        True,
+        False,
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lanewise import _native
+from lanewise.backends.gpu.constants import Constants
 from lanewise.backends.gpu.sources import Defines, program_text
 from lanewise.backends.gpu.vendors import find_vendor
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 BUILD_OPTIONS = "-cl-std=CL1.2 -w"
 # More than the groups that any device runs at once.
 COUNTERS = 4096
+# That one kernel binds. OpenCL sets no limit but the size of all arguments; each slows a launch.
+MAX_BUFFERS = 10
 
 
 def floor_power_of_two(n: int) -> int:
@@ -40,6 +43,8 @@ class Gpu:
         self.vendor = find_vendor(kind, properties.vendor, properties.name)
         # How many items it takes to fill the device.
         self.capacity = properties.compute_units * self.vendor.items_per_unit
+        self.max_buffers = MAX_BUFFERS
+        self.constants = Constants(native)
         self._built: dict[tuple[object, ...], _native.Kernel] = {}
 
     @cached_property

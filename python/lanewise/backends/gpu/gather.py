@@ -57,7 +57,8 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
     if axes and not axes[0].is_padded and axes[0].x_stride == unit:
         run = axes[0].extent * unit
         has_batch = y.strides[0] < run
-        unit = max(math.gcd(run // y.shape[0] if has_batch else run, QUAD_BYTES), unit)
+        others = [x.operand[1], *[axis.x_stride for axis in axes[1:]], QUAD_BYTES]
+        unit = max(math.gcd(run // y.shape[0] if has_batch else run, *others), unit)
         axes[0] = _Axis(run // unit, run // unit, 0, unit)
 
     axes = axes or [_Axis(1, 1, 0, 0)]
@@ -78,7 +79,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         ]
         items, y_stride = items * along, y_stride * extent
 
-    kernel = builder.kernel("gather", None, MAY_RUN_IN_PLACE=1, UNIT_BYTES=unit, DEPTH=depth)
+    kernel = builder.kernel("gather", None, in_place=True, UNIT_BYTES=unit, DEPTH=depth)
     builder.launch(
         kernel,
         ceil_div(items, kernel.group),
@@ -86,6 +87,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         x=x,
         axes=builder.indices(table),
         y=y,
+        start=x.operand[1] // unit,
         items=items,
         rank=len(axes),
         deep_axis=deep,
@@ -105,7 +107,7 @@ def move(builder: Builder, x: View, y: View) -> None:
 
 def arranged(builder: Builder, x: View, order: Sequence[int]) -> View:
     """`x` with its axes in this order in memory: itself, or else a copy."""
-    if x.lies_like(strides := dense_strides(x.shape, x.dtype, order)):
+    if x.lies_like(strides := dense_strides(x.shape, x.dtype, order)) and not x.operand[1]:
         return View(x.operand, x.shape, strides, x.coding)
     y = builder.temporary(x.shape, x.dtype, order)
     move(builder, x, y)

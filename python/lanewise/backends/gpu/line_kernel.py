@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.backends.gpu.arithmetic import Arithmetic
+from lanewise.backends.gpu.arithmetic import Arithmetic, loaded_bytes, run_for
 from lanewise.backends.gpu.axes import CACHE_LINE_BYTES, QUAD_BYTES
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.device import floor_power_of_two
+from lanewise.backends.gpu.sources import signature_of
+from lanewise.backends.gpu.splices import Access, Splices
 from lanewise.backends.gpu.teams import Lines
+from lanewise.backends.gpu.terms import Spliced
 from lanewise.backends.views import View, ceil_div
-from lanewise.dtypes import DType, is_whole
+from lanewise.dtypes import FLOAT16, FLOAT64, DType, is_whole
 
 # Bytes that an item has in flight, which cover the memory's latency.
 HELD_BYTES = 64
@@ -43,7 +46,10 @@ class Job(NamedTuple):
     y: View  # Results, or else indices.
     typical: Sequence[Lines]  # Of each stage.
     has_windows: bool = False
-    channels: View | None = None  # The zero point and scale of each.
+    axes: tuple[int, ...] = ()  # Of x, along which the lines run.
+    extremes: View | None = None  # Beside indices.
+    normalizer: str = ""
+    minds_faint: bool = False  # As in folds.cl, where float64 always does.
 
     @property
     def normalizes(self) -> bool:
@@ -54,16 +60,31 @@ class Job(NamedTuple):
         return self.arithmetic.x
 
     @property
+    def itemsize(self) -> int:
+        return loaded_bytes(self.x)
+
+    @property
     def chunk(self) -> int:
-        return self.arithmetic.chunk(is_stored=self.normalizes)
+        return run_for(self.x, self.arithmetic.y, is_stored=self.normalizes)
+
+    @property
+    def is_modest(self) -> bool:
+        # A wider result would show the drift of a modest product.
+        shows_drift = self.x.dtype == FLOAT16 and self.y.itemsize > FLOAT16.itemsize
+        return self.arithmetic.is_modest and not (self.fold == "PRODUCT" and shows_drift)
 
     @property
     def state_is_lane(self) -> bool:
         """As in folds.cl."""
-        if self.normalizes:
-            return self.arithmetic.is_modest
+        if self.fold == "NORM":
+            return self.is_modest
         wraps = self.fold == "PRODUCT" and is_whole(self.arithmetic.lane)
         return wraps or self.fold in _PLAIN_FOLDS
+
+    @property
+    def factors(self) -> int:
+        """Of a line that is normalized, as in norms.cl."""
+        return 4 if self.fold == "DEVIATIONS" else 1 if self.state_is_lane else 2
 
     @property
     def state(self) -> DType:
@@ -117,7 +138,7 @@ def _choose_depth(builder: Builder, job: Job, shape: Shape) -> int:
         return STAGED_ELEMENTS // 4
     length = job.typical[0].length
     least_bytes = MIN_STEP_BYTES if shape.name == "ADJACENT" else QUAD_BYTES
-    depth = HELD_BYTES // max(4 * job.x.itemsize, least_bytes)
+    depth = HELD_BYTES // max(4 * job.itemsize, least_bytes)
     if job.normalizes and shape.name == "ADJACENT":
         depth *= 2  # Its team is only as tall as the group is narrow, and must hold the line.
     elif job.normalizes and shape.name == "ROW":
@@ -137,17 +158,26 @@ def _choose_group(builder: Builder, job: Job, shape: Shape, depth: int) -> int:
     # Between its loads and its stores, a group that normalizes leaves memory idle. Smaller ones
     # fill each other's gaps, so it is halved if it then still holds its lines.
     if job.normalizes and shape.name in ("ROW", "ADJACENT") and not shape.is_short:
-        columns = 1 if shape.name == "ROW" else CACHE_LINE_BYTES // (4 * job.x.itemsize)
+        columns = 1 if shape.name == "ROW" else CACHE_LINE_BYTES // (4 * job.itemsize)
         if job.typical[0].length * columns <= group // 2 * depth * shape.step:
             return group // 2
     return group
 
 
+def _access(job: Job, shape: Shape) -> Access:
+    run = shape.step if shape.name == "ROW" else 1 if shape.name == "APART" else 4
+    if shape.name == "STAGED" or (shape.name == "PACKED" and job.normalizes):
+        return Access(run)  # An item loads the lines of others.
+    return Access(run, is_steady=lambda walk: walk.is_steady_along(job.axes))
+
+
 def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
-    may_join = builder.gpu.vendor.has_device_fence and not (shape.is_whole or job.channels)
+    splices = Splices(job.x, job.y, _access(job, shape))
+    unused = ["extremes"] * (job.extremes is None) + ["x"] * isinstance(job.x, Spliced)
+    buffers = len(signature_of(job.name).buffers) - len(unused) + len(splices.buffers)
+    has_room = buffers <= builder.gpu.max_buffers
+    may_join = builder.gpu.vendor.has_device_fence and has_room and not shape.is_whole
     pinned: dict[str, Any] = {} if may_join else {"joins": False}
-    if not job.channels:
-        pinned |= {"channel_step": 1, "channels": 1}
     if shape.is_whole:
         pinned |= {"source": "ELEMENTS", "keeps_states": False, "keeps_factors": False, "pieces": 1}
     if shape.is_short:
@@ -161,16 +191,20 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         job.arithmetic,
         pinned,
         _choose_group(builder, job, shape, depth),
+        splices=splices,
+        unused=unused + ["arrivals"] * (not may_join),
+        in_place=job.normalizes,
         FOLD=job.fold,
+        NORMALIZER=job.normalizer,
+        FACTOR_COUNT=job.factors,
         SHAPE=shape.name,
         DEPTH=depth,
         IS_SHORT=shape.is_short,
         JOINS=may_join,
-        CHANNELS=job.channels is not None,
+        KEEPS_EXTREMES=job.extremes is not None,
         WINDOWS=job.has_windows,
-        MAY_RUN_IN_PLACE=job.normalizes,
-        CHUNK_ELEMENTS=job.chunk,
-        IS_MODEST=job.arithmetic.is_modest,
+        IS_MODEST=job.is_modest,
+        MINDS_FAINT=job.minds_faint or job.arithmetic.real == FLOAT64,
     )
     return LineKernel(program, shape, depth, may_join)
 

@@ -58,10 +58,8 @@ class Folder:
         self._kernel = line_kernel(builder, job)
         is_large = job.x.nbytes >= MIN_FACTORED_BYTES
         self._scales = job.normalizes and not (is_large and self._is_tall(job.typical[0]))
-        unused: dict[str, Any] = dict.fromkeys(
-            ("windows", "divisor", "channel_step", "channels"), 1
-        )
-        unused |= dict.fromkeys(("window", "counted", "ceilings"), ())
+        unused: dict[str, Any] = dict.fromkeys(("windows", "divisor"), 1)
+        unused |= dict.fromkeys(("window", "counted", "limits"), ())
         self._arguments = {**unused, "takes_root": False, **arguments}
 
     def _is_tall(self, lines: Lines) -> bool:
@@ -81,14 +79,14 @@ class Folder:
         thrift = 1 if job.normalizes or job.state_is_lane else 2
         # Items side by side read a cache line, or two if rows do not start at one. Normalizing
         # reads a line twice unless it is held, so it keeps to one and has the larger team.
-        is_aligned = lines.inner * job.x.itemsize % CACHE_LINE_BYTES == 0
+        is_aligned = lines.inner * job.itemsize % CACHE_LINE_BYTES == 0
         run_bytes = CACHE_LINE_BYTES * (1 if is_aligned or self._scales else 2)
         return Appetite(
             shape.lanes,
             shape.step,
             least_steps=min(depth, most),
             most_steps=most,
-            run=scaled(run_bytes // (4 * job.x.itemsize), -team),
+            run=scaled(run_bytes // (4 * job.itemsize), -team),
             items=scaled(int(capacity * (FILL if is_row else FILL_ACROSS)) // thrift, team),
             least_fill=LEAST_FILL if is_row else LEAST_FILL_ACROSS,
             team=scaled(ROW_TEAM // thrift, team),
@@ -115,21 +113,26 @@ class Folder:
         kept: View | None,
         table: View | None,
     ) -> None:
-        parts, arrivals = earlier, self._job.channels
+        parts, arrivals = earlier, None
         if teams.joins:
             parts, arrivals = self._states_of(stage.lines, teams), self._builder.counters()
-        note = f"{self._job.name}: {self._job.fold} of {self._kernel.shape.name} lines".lower()
+        job = self._job
+        note = (
+            f"{job.name}: {job.normalizer or job.fold} of {self._kernel.shape.name} lines".lower()
+        )
         self._builder.launch(
             self._kernel.program,
             teams.tiles * teams.segments,
             note + (", from partial results" if earlier else ""),
             x=self._job.x,
             y=kept or table or self._job.y,
+            extremes=self._job.extremes,
             parts=parts,
             arrivals=arrivals,
             source="STATES" if earlier else "ELEMENTS",
             keeps_states=kept is not None,
             keeps_factors=table is not None,
+            table_pitch=table.strides[0] // table.itemsize if table else 0,
             weight=stage.weight,
             has_long_indices=self._job.y.dtype == INT64,
             by_length=stage.lines.length,
@@ -157,20 +160,21 @@ class Folder:
         is_cut = not self._kernel.shape.is_whole and is_worth_cutting(lines, appetite, slices)
         return is_cut or self._is_tall(lines)
 
-    def fold(self, stages: Sequence[Stage], factors: int = 0) -> View | None:
+    def fold(self, stages: Sequence[Stage]) -> View | None:
         """The first stage reads x, and each other reads what the last has left.
 
-        For lines that it does not normalize itself, it gives a table of `factors` rows.
+        For lines that it does not normalize itself, it gives a table with a row for each factor.
         """
         if len(stages) == 2 and self._folds_at_once(stages[0].lines, stages[1].lines):
             return None
         pending, states, table = list(stages), None, None
+        factors = self._job.factors * self._job.normalizes
         while pending:
             stage = pending.pop(0)
             outer, _, inner = stage.lines
             teams = self._share_out(stage.lines, states is not None, not pending)
             if factors and not table and (teams.segments > 1 or not self._scales):
-                table = self._builder.temporary((factors, outer * inner), self._job.arithmetic.lane)
+                table = self._builder.table(factors, outer * inner, self._job.arithmetic.lane)
             if teams.segments > 1 and not teams.joins:
                 pending.insert(0, Stage(Lines(outer, teams.segments, inner)))
             kept = self._states_of(stage.lines, teams) if pending else None

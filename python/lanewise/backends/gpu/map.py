@@ -3,110 +3,112 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from lanewise.backends.gpu.arithmetic import Arithmetic, in_reals, kind_of, only_moves
-from lanewise.backends.gpu.axes import QUAD_BYTES, around, size_of, typical_shape
+from lanewise.backends.gpu.arithmetic import in_reals, loaded_bytes, run_for
+from lanewise.backends.gpu.axes import QUAD_BYTES, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, move
-from lanewise.backends.views import View, ceil_div
+from lanewise.backends.gpu.listing import Listing, kind_of
+from lanewise.backends.gpu.splices import Access, Splices
+from lanewise.backends.gpu.terms import (
+    Outcome,
+    Read,
+    Rescale,
+    Spliced,
+    Step,
+    Term,
+    as_term,
+    reads_in,
+    rewritten,
+    term_of,
+    terms_in,
+)
+from lanewise.backends.gpu.walks import Walk
+from lanewise.backends.views import View, ceil_div, dense_strides
+from lanewise.dtypes import arithmetic_type
 from lanewise.graph import forms
-from lanewise.graph.activation import IDENTITY
 
-# Chunks that an item takes, by the size of x's elements. One quad keeps a GPU's memory busy. More
-# overlap loads with the arithmetic, of which smaller elements have more, and share the finding of
-# coefficients.
+# Runs that an item takes, by the size of x's elements. One quad keeps a GPU's memory busy. More
+# overlap loads with the arithmetic, of which smaller elements have more, and share the fetching of
+# steady operands.
 DEPTHS = {1: 4, 2: 2, 4: 1, 8: 1}
 DEPTH_WITH_TABLE = 4
-QUANTIZING_DEPTH = 2  # Its code is long, and more copies would not fit the instruction cache.
-# An item's chunks are at least this far apart, so that its neighbours' loads join up with its own.
+# Quantizing has long code, as do many steps. More copies would not fit the instruction cache.
+LONG_CODE_DEPTH = 2
+LONG_CODE_STEPS = 8
+# An item's runs are at least this far apart, so that its neighbours' loads join up with its own.
 MIN_PERIOD = 256
 SECTOR_BYTES = 32  # Memory is written in these.
 
-# A function of activations.cl, and its two parameters.
-_Function = tuple[str, float, float]
-_UNCHANGED: _Function = ("none", 0, 0)
+
+def _depth(x: Spliced, walks: Sequence[Walk]) -> int:
+    steps = [term for term in terms_in(x.term) if isinstance(term, Step)]
+    quantizes = any([step.writes or isinstance(step.form, forms.Quantize) for step in steps])
+    if quantizes or len(steps) > LONG_CODE_STEPS:
+        return LONG_CODE_DEPTH
+    has_table = any([walk.moving and walk.cycle for walk in walks])
+    return DEPTH_WITH_TABLE if has_table else DEPTHS[loaded_bytes(x)]
 
 
-class _Kernel(NamedTuple):
-    program: Program
-    arithmetic: Arithmetic
-    function: _Function
-    coefficients: str
-    depth: int
-
-
-def _chunk(arithmetic: Arithmetic) -> int:
-    """An item stores one quad at a time, or else each store of a group would leave gaps."""
-    return min(arithmetic.chunk(is_stored=True), QUAD_BYTES // arithmetic.y.itemsize)
-
-
-def _kernel(
-    builder: Builder,
-    arithmetic: Arithmetic,
-    function: _Function,
-    coefficients: str = "NONE",
-    rows: int = 0,
-    repeats: bool = True,
-) -> _Kernel:
-    """`repeats` says that the coefficients do, along the flat array."""
-    depth = DEPTH_WITH_TABLE if rows else DEPTHS[arithmetic.x.itemsize]
-    if arithmetic.y.coding:
-        depth = QUANTIZING_DEPTH
-    depth = scaled(depth, builder.tuning.depth) if repeats else 1
-    chunk = _chunk(arithmetic)
-    builder.reach(size_of(arithmetic.x) // chunk * depth)
+def map_kernel(builder: Builder, term: Term, y: View) -> tuple[Program, int, int]:
+    """Also gives the elements in a run, and the runs that an item takes."""
+    x, listing = Spliced(y, term), Listing(term)
+    # An item stores one quad at a time, or else each store of a group would leave gaps.
+    run = min(run_for(x, y, is_stored=True), QUAD_BYTES // y.itemsize)
+    depth = scaled(_depth(x, [Walk.of(read) for read in reads_in(term)]), builder.tuning.depth)
+    builder.reach(size_of(y) // run * depth)
     program = builder.kernel(
         "map",
-        arithmetic,
-        MAY_RUN_IN_PLACE=1,
-        ACTIVATION="apply_" + function[0],
-        COEFFICIENTS=coefficients,
-        TABLE_ROWS=rows,
+        None,
+        splices=Splices(x, y, Access(run, run, lambda walk: walk.cycle is not None)),
+        in_place=True,
+        USES_DOUBLE=listing.uses_double,
+        USES_LONG=listing.uses_long,
+        Y_BYTES=y.itemsize,
         DEPTH=depth,
-        CHUNK_ELEMENTS=chunk,
     )
-    return _Kernel(program, arithmetic, function, coefficients, depth)
+    return program, run, depth
 
 
-def _map(
-    builder: Builder, chosen: _Kernel, note: str, table: View | None = None, axis: int = 0
-) -> None:
-    kernel, arithmetic, (_, a, b), coefficients, depth = chosen
-    x, y, chunk = arithmetic.x, arithmetic.y, _chunk(arithmetic)
-    is_by_channel = coefficients in ("AFFINE", "CODINGS")
-    inner = middle = 1
-    if table:
-        _, inner = around(x.shape, x.order(), [axis])
-        middle = x.shape[axis]
-    if inner % 4 == 0:
-        spread = "ONE_FOR_ALL" if is_by_channel else "SIDE_BY_SIDE"
-    elif inner == 1 and middle % 4 == 0:
-        spread = "SIDE_BY_SIDE" if is_by_channel else "ONE_FOR_ALL"
-    else:
-        spread = "APART"
+def compute(builder: Builder, term: Term, y: View, note: str) -> None:
+    """The positions of `term` are those of y."""
+    if isinstance(term, Read) and term.view.shape == y.shape:
+        move(builder, term.view, y)
+        return
+    program, run, depth = map_kernel(builder, term, y)
+    cycles = [Walk.of(read).cycle or 1 for read in reads_in(term)]
+    repeat = math.lcm(*cycles, run, SECTOR_BYTES // y.itemsize) // run
+    runs = ceil_div(size_of(y), run)
+    period = min(ceil_div(MIN_PERIOD, repeat) * repeat, runs)
+    blocks, rest = divmod(runs, period * depth)
+    groups = ceil_div(blocks * period + min(rest, period), program.group)
+    builder.launch(program, groups, "map: " + note, x=None, y=y, runs=runs, period=period)
 
-    cycle = middle * inner if is_by_channel else inner
-    repeat = math.lcm(cycle, chunk, SECTOR_BYTES // y.itemsize) // chunk
-    chunks = ceil_div(size_of(x), chunk)
-    period = min(ceil_div(MIN_PERIOD, repeat) * repeat, chunks)
-    blocks, rest = divmod(chunks, period * depth)
-    builder.launch(
-        kernel,
-        ceil_div(blocks * period + min(rest, period), kernel.group),
-        "map: " + note,
-        x=x,
-        table=table,
-        y=y,
-        chunks=chunks,
-        period=period,
-        inner=inner,
-        middle=middle,
-        columns=table.shape[1] if table else 1,
-        spread=spread,
-        a=a,
-        b=b,
-    )
+
+def in_memory(builder: Builder, x: View) -> View:
+    if not isinstance(x, Spliced):
+        return x
+    y = builder.temporary(x.shape, x.dtype, x.order())
+    compute(builder, x.term, y, "input")
+    return y.coded(x.coding)
+
+
+def rescaling(normalizer: str, x: View, y: View, table: View, axis: int) -> tuple[Term, View]:
+    """The term that gives each line along `axis` its column of factors, and where it goes."""
+    order, shape = tuple(x.order()), (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    strides = list(dense_strides(shape, table.dtype, order))
+    strides[axis : axis + 1] = [0]
+    rows = [
+        Read(View(table.moved(row * table.strides[0]), x.shape, tuple(strides)), order)
+        for row in range(table.shape[0])
+    ]
+    term: Term = Step(Rescale(normalizer), (as_term(x), *rows), y.dtype, x.coding, y.coding)
+    if store := term_of(y):
+        scaled_x = term
+        term = rewritten(store, lambda leaf: scaled_x if isinstance(leaf, Outcome) else leaf)
+    place = (y.operand[0], 0, term.dtype)
+    return term, View(place, y.shape, dense_strides(y.shape, term.dtype, order))
 
 
 def _coefficients(
@@ -130,57 +132,13 @@ def _coefficients(
     )
 
 
-def copy(builder: Builder, form: forms.Copy, x: View, y: View) -> None:
-    if only_moves(form, x, y):
-        move(builder, x, y)
-    else:
-        _map(builder, _kernel(builder, builder.arithmetic(form, x, y), _UNCHANGED), "convert")
-
-
-def clip(builder: Builder, form: forms.Clip, x: View, y: View) -> None:
-    _map(builder, _kernel(builder, builder.arithmetic(form, x, y), ("clip", *form)), "clip")
-
-
-def quantize(builder: Builder, form: forms.Quantize, x: View, table: View, y: View) -> None:
-    arithmetic = builder.arithmetic(form, x, y)
-    if table.dtype != arithmetic.lane:
-        given, table = table, builder.temporary(table.shape, arithmetic.lane)
-        copy(builder, forms.Copy(), given, table)
-    kernel = _kernel(builder, arithmetic, _UNCHANGED, "CODINGS", rows=2)
-    _map(builder, kernel, "quantize", table, form.channel_axis)
-
-
-def activate(builder: Builder, form: forms.Activate, x: View, y: View) -> None:
-    kernel = _kernel(builder, builder.arithmetic(form, x, y), form.activation.kernel)
-    _map(builder, kernel, form.activation.name)
-
-
-def affine(builder: Builder, form: forms.Affine, x: View, table: View, y: View) -> None:
-    axis, activation = form
-    arithmetic = builder.arithmetic(form, x, y, table)
-    kernel = _kernel(builder, arithmetic, activation.kernel, "AFFINE", table.shape[0])
-    _map(builder, kernel, "affine + " + activation.name, table, axis)
-
-
-def scaling_kernel(builder: Builder, arithmetic: Arithmetic, axis: int, factors: int) -> _Kernel:
-    outer, _ = around(typical_shape(arithmetic.x), arithmetic.x.order(), [axis])
-    return _kernel(builder, arithmetic, IDENTITY.kernel, "FACTORS", factors, outer == 1)
-
-
-def scale(builder: Builder, arithmetic: Arithmetic, factors: View, axis: int) -> None:
-    """Multiplies each line along `axis` by its column of `factors`."""
-    kernel = scaling_kernel(builder, arithmetic, axis, factors.shape[0])
-    _map(builder, kernel, "scale", factors, axis)
-
-
 def divide_by_norm(
     builder: Builder, form: forms.DivideByNorm, x: View, squares: View, y: View
 ) -> None:
-    arithmetic = builder.arithmetic(form, x, y)
     squares = arranged(builder, squares, x.order())
-    factors = builder.temporary((1, size_of(squares)), arithmetic.lane)
+    factors = builder.temporary((1, size_of(squares)), arithmetic_type(x.dtype, y.dtype))
     _coefficients(builder, "FACTORS", factors, form.least_norm * form.least_norm, squares=squares)
-    scale(builder, arithmetic, factors, form.axis)
+    compute(builder, *rescaling("L2_NORM", x, y, factors, form.axis), "scale")
 
 
 def statistics(

@@ -9,7 +9,7 @@ import numpy as np
 
 from lanewise.arguments import Shape
 from lanewise.backends.gpu import map
-from lanewise.backends.gpu.axes import around, size_of, typical_shape
+from lanewise.backends.gpu.axes import size_of, typical_shape
 from lanewise.backends.gpu.builder import Builder
 from lanewise.backends.gpu.line_kernel import Job
 from lanewise.backends.gpu.lines import Folder, Stage
@@ -21,6 +21,8 @@ from lanewise.graph import forms
 
 # A first stage this long leaves too few States for the later ones to matter.
 LONG_STAGE = 32
+# Beside a larger epsilon, squares that underflow are nothing.
+FAINT_EPSILON = 2.0**-60
 
 
 def _runs(shape: Shape, order: Sequence[int], axes: Shape, has_indices: bool) -> list[list[int]]:
@@ -57,33 +59,49 @@ def _stages(x: View, axes: Shape, has_indices: bool = False) -> tuple[list[Stage
     return stages_for(x.shape), [stage.lines for stage in stages_for(typical)]
 
 
-def reduce(builder: Builder, form: forms.Reduce, x: View, table: View | None, y: View) -> None:
+def reduce(
+    builder: Builder, form: forms.Reduce, x: View, y: View, extremes: View | None = None
+) -> None:
     if x.nbytes:
         stages, typical = _stages(x, form.axes, form.fold.startswith("arg"))
     else:
         typical = [Lines(size_of(y), 0, 1)]
         stages = [Stage(typical[0])]
-    arithmetic = builder.arithmetic(form, x, y, table)
-    job = Job("reduce", form.fold.upper(), arithmetic, y, typical, channels=table)
-    channels = {}
-    if (axis := form.channel_axis) is not None:
-        channels = {
-            "channel_step": around(x.shape, x.order(), [axis])[1],
-            "channels": x.shape[axis],
-        }
-    Folder(builder, job, divisor=form.divisor, takes_root=form.root, **channels).fold(stages)
+    arithmetic = builder.arithmetic(form, x, y)
+    job = Job("reduce", form.fold.upper(), arithmetic, y, typical, False, form.axes, extremes)
+    Folder(builder, job, divisor=form.divisor, takes_root=form.root).fold(stages)
 
 
-def normalize(builder: Builder, form: forms.Normalize, x: View, y: View) -> None:
+def normalize(
+    builder: Builder, form: forms.Normalize | forms.Standardize | forms.Softmax, x: View, y: View
+) -> None:
     stages, typical = _stages(x, (form.axis,))
     arithmetic = builder.arithmetic(form, x, y)
     reach = np.finfo(arithmetic.real).maxexp // np.finfo(FLOAT32).maxexp  # RANGE in reals.cl.
     scale = 2.0 ** (signature_of("normalize").constants["FLOAT_RESCALE"] * reach)
-    ceiling = 1 / form.least_norm if form.least_norm else math.inf
-    ceilings = ceiling, ceiling * scale, ceiling / scale
-    folder = Folder(builder, Job("normalize", "NORM", arithmetic, y, typical), ceilings=ceilings)
-    factors = 1 if arithmetic.is_modest else 2  # As in norms.cl.
-    if table := folder.fold(stages, factors):
-        map.scale(builder, arithmetic, table, form.axis)
+    job = Job("normalize", "NORM", arithmetic, y, typical, axes=(form.axis,))
+    limits: tuple[float, ...] = ()
+    match form:
+        case forms.Normalize(_, least_norm):
+            job = job._replace(normalizer="L2_NORM")
+            ceiling = 1 / least_norm if least_norm else math.inf
+            limits = ceiling, ceiling * scale, ceiling / scale
+        case forms.Standardize(_, epsilon, centres):
+            job = job._replace(normalizer="RMS_NORM")
+            limits = epsilon, epsilon / scale / scale, epsilon * scale * scale
+            if centres:
+                minds_faint = epsilon < FAINT_EPSILON
+                job = job._replace(
+                    fold="DEVIATIONS", normalizer="LAYER_NORM", minds_faint=minds_faint
+                )
+        case forms.Softmax(_, takes_log):
+            job = job._replace(
+                fold="EXPONENTIALS", normalizer="LOG_SOFTMAX" if takes_log else "SOFTMAX"
+            )
+
+    folder = Folder(builder, job, limits=limits, divisor=x.shape[form.axis])
+    if table := folder.fold(stages):
+        map.compute(builder, *map.rescaling(job.normalizer, x, y, table, form.axis), "scale")
     elif folder.may_give_factors():  # So that a new batch size finds it built.
-        map.scaling_kernel(builder, arithmetic, form.axis, factors)
+        table = builder.table(job.factors, size_of(x) // x.shape[form.axis], arithmetic.lane)
+        map.map_kernel(builder, *map.rescaling(job.normalizer, x, y, table, form.axis))

@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 FOLDER = Path(__file__).parents[2] / "opencl"
 
-_ELEMENTS = ("reals", "lanes", "loads", "stores")
+_NUMBERS = ("reals", "conversions")
+# Only spliced work calls these.
+_FUNCTIONS = ("activations", "functions")
+_SPLICES = (*_NUMBERS, *_FUNCTIONS, "rescale", "runs", "splices")
+_ELEMENTS = (*_SPLICES, "lanes", "elements")
 # The files of each kernel, after the prelude and common.cl.
 KERNELS = {
-    "map": (*_ELEMENTS, "activations", "map"),
-    "coefficients": ("reals", "lanes", "coefficients"),
+    "map": (*_SPLICES, "map"),
+    "coefficients": (*_NUMBERS, "runs", "lanes", "coefficients"),
     "reduce": (*_ELEMENTS, "folds", "lines", "reduce"),
     "normalize": (*_ELEMENTS, "folds", "norms", "lines", "normalize"),
     "window": (*_ELEMENTS, "folds", "window"),
@@ -31,8 +35,9 @@ def _read(name: str) -> str:
     return (FOLDER / f"{name}.cl").read_text(encoding="utf-8")
 
 
-def _body(kernel: str) -> str:
-    return "".join(map(_read, ("common", *KERNELS[kernel])))
+def _body(kernel: str, is_spliced: bool = False) -> str:
+    names = [name for name in KERNELS[kernel] if is_spliced or name not in _FUNCTIONS]
+    return "".join(map(_read, ("common", *names)))
 
 
 def program_text(kernel: str, defines: Defines, prelude: str | None = None) -> str:
@@ -40,11 +45,12 @@ def program_text(kernel: str, defines: Defines, prelude: str | None = None) -> s
         f"#define {name} {value if isinstance(value, str) else int(value)}\n"
         for name, value in sorted(defines.items())
     ]
-    return "".join([*lines, prelude or _read("prelude"), _body(kernel), "}\n"])
+    is_spliced = bool(defines.get("SPLICES_LOADS") or defines.get("SPLICES_STORES"))
+    return "".join([*lines, prelude or _read("prelude"), _body(kernel, is_spliced), "}\n"])
 
 
 class Signature(NamedTuple):
-    buffers: tuple[str, ...]
+    buffers: tuple[tuple[str, str], ...]  # INPUT or OUTPUT, and names.
     values: tuple[tuple[str, str], ...]  # Types and names.
     constants: dict[str, int]  # The integers that the files define, so that Python repeats none.
 
@@ -54,7 +60,7 @@ def signature_of(kernel: str) -> Signature:
     body = _body(kernel)
     constants = re.findall(r"^#define (\w+) (\d+)\b", body, re.MULTILINE)
     return Signature(
-        tuple(re.findall(r"\b(?:INPUT|OUTPUT)\d\((\w+)\)", body)),
+        tuple(re.findall(r"\b(INPUT|OUTPUT)\((\w+)\)", body)),
         tuple(re.findall(r"\bVALUE\((\w+), (\w+)\)", body)),
         {name: int(value) for name, value in constants},
     )

@@ -15,7 +15,7 @@ from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.schedule import remember_tuning, remembered_tuning, schedule_node
 from lanewise.backends.placement import Placed
 from lanewise.backends.views import View
-from lanewise.dtypes import is_float
+from lanewise.dtypes import is_float, native
 
 # The powers of two that are tried for each field of a Tuning, one field after another.
 CANDIDATES = {"group": (-2, -1, 1), "depth": (-1, 1), "team": (-2, -1, 1, 2)}
@@ -47,7 +47,9 @@ class _Trial:
             pattern = (
                 rng.uniform(0.5, 1.5, _PATTERN) if is_float(view.dtype) else np.arange(_PATTERN)
             )
-            buffer = self._gpu.native.upload(np.resize(pattern.astype(view.dtype), size_of(view)))
+            buffer = self._gpu.native.upload(
+                np.resize(pattern.astype(native(view.dtype)), size_of(view))
+            )
         else:
             buffer = self._gpu.native.allocate(view.nbytes)
         self._buffers.append(buffer)

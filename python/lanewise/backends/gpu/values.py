@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,29 @@ def divisor(value: int, is_long: bool, last: int = 0) -> tuple[int, int, int, in
     return value, multiplier - (multiplier >> (bits - 1) << bits), shift, last  # Lanes are signed.
 
 
+def _width(kind: str) -> int:
+    return 4 if kind == "Divisor" else int(kind[-1]) if kind[-1].isdigit() else 1
+
+
 class Values:
     """A value is a number or the name of a constant of the kernel, or a sequence of those."""
 
     def __init__(
-        self, kernel: str, pinned: Mapping[str, Any], is_long: bool, arithmetic: Arithmetic | None
+        self,
+        kernel: str,
+        pinned: Mapping[str, Any],
+        is_long: bool,
+        arithmetic: Arithmetic | None,
+        spliced: Sequence[tuple[str, str, Any]] = (),
     ) -> None:
-        """Only whole numbers can be pinned. `arithmetic` gives the value of `codings`."""
-        _, self._declared, self._constants = signature_of(kernel)
+        """Only whole numbers can be pinned. `arithmetic` gives the value of `codings`, and
+        `spliced` has the types, names and values of some more."""
+        _, declared, self._constants = signature_of(kernel)
+        self._declared = [*declared, *[(kind, name) for kind, name, _ in spliced]]
         self._is_long = is_long
         index = INT64 if is_long else INT32
         self._types = dict(Index=index, Divisor=index, float=FLOAT32, int=INT32, uint=UINT32)
-        self._given: dict[str, Any] = {}
+        self._given = {name: value for _, name, value in spliced}
         if arithmetic:
             lane, real = arithmetic.lane, arithmetic.real
             self._types |= {
@@ -41,24 +52,23 @@ class Values:
             }
             self._given["codings"] = arithmetic.codings
             if not (arithmetic.x.coding or arithmetic.y.coding):
-                pinned = {**pinned, **self._given}
+                pinned = {**pinned, "codings": arithmetic.codings}
         self._pinned = pinned
         # A vector is aligned to its size, so with the largest first there are no gaps.
         fields = [(kind, name) for kind, name in self._declared if name not in pinned]
         self._fields = sorted(fields, key=lambda field: -self._size(field[0]))
 
     def _lane_type(self, kind: str) -> DType:
-        return self._types[kind.removesuffix("4")]
+        return self._types[kind.rstrip("24")]
 
     def _size(self, kind: str) -> int:
-        is_vector = kind == "Divisor" or kind.endswith("4")
-        return self._lane_type(kind).itemsize * (4 if is_vector else 1)
+        return self._lane_type(kind).itemsize * _width(kind)
 
     def _lanes(self, kind: str, value: Any) -> list[Any]:
         """A vector's missing lanes are zero."""
         if kind == "Divisor":
             return list(divisor(value, self._is_long))
-        lanes = [*value, 0, 0, 0, 0][:4] if kind.endswith("4") else [value]
+        lanes = [*value, 0, 0, 0, 0][:width] if (width := _width(kind)) > 1 else [value]
         return [self._constants[each] if isinstance(each, str) else each for each in lanes]
 
     def _declaration(self, kind: str, name: str) -> str:

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.backends.gpu.arithmetic import Arithmetic
+from lanewise.backends.gpu.arithmetic import Arithmetic, loaded_bytes
 from lanewise.backends.gpu.axes import are_adjacent, around, quad_of, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, planar_order, written
 from lanewise.backends.gpu.line_kernel import Job
 from lanewise.backends.gpu.lines import Folder, Stage
+from lanewise.backends.gpu.map import in_memory
 from lanewise.backends.gpu.reduce import reduce
+from lanewise.backends.gpu.splices import Access, Splices
 from lanewise.backends.gpu.teams import Lines
 from lanewise.backends.gpu.values import divisor
-from lanewise.backends.views import View, ceil_div
+from lanewise.backends.views import View, ceil_div, dense_strides
 from lanewise.dtypes import FLOAT32, INT64, is_whole, limits
 from lanewise.graph import forms
 from lanewise.graph.forms import WindowAxis
@@ -41,6 +43,8 @@ SINGLE_ROWS = 8
 # 1 / MIN_GROUP_PER_OVERLAP of a group would only serve others.
 MIN_SHARED_SIZE = 3
 MIN_GROUP_PER_OVERLAP = 4
+# The elements in a load.
+_RUNS = {"SINGLES": 1, "PAIRS": 2, "CHANNELS": 4, "COLUMNS": 4}
 # What a kernel for one window has compiled in. The image's size is not among them.
 _WINDOW_VALUES = (
     "sizes",
@@ -98,8 +102,8 @@ def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
 def _plain_rows(access: str, x: View) -> int:
     """Narrow loads of small elements need more rows to have as many bytes in flight."""
     if access in ("SINGLES", "PAIRS"):
-        return ROWS * ceil_div(FLOAT32.itemsize, x.itemsize)
-    return ROWS * (2 if access == "CHANNELS" and x.itemsize == 1 else 1)
+        return ROWS * ceil_div(FLOAT32.itemsize, loaded_bytes(x))
+    return ROWS * (2 if access == "CHANNELS" and loaded_bytes(x) == 1 else 1)
 
 
 def _filler(form: forms.Window, x: View) -> tuple[int, ...]:
@@ -204,18 +208,25 @@ def _one_pass(
     if not x.coding:  # A new zero point must not need a new kernel.
         pinned.append("filler")
 
+    # A strip of signals has no channel of its own.
+    moving = range(len(x.shape)) if is_signal and inner == 1 else [each.axis for each in form.axes]
+    run = _RUNS[access]
+    steady_run = run if access == "CHANNELS" else 1
+    splices = Splices(x, y, Access(run, steady_run, lambda walk: walk.is_steady_along(moving)))
+
     def build(shares: bool) -> Program:
         return builder.kernel(
             "window",
             arithmetic,
             {name: values[name] for name in pinned},
             builder.group_sharing(rows * arithmetic.lane.itemsize) if shares else None,
+            splices=splices,
+            unused=[] if indices else ["indices"],
             FOLD=fold,
             ACCESS=access,
             IS_FIXED=is_fixed,
             SHARES=shares,
             ROWS=rows,
-            CHUNK_ELEMENTS=4,
             IS_MODEST=arithmetic.is_modest,
         )
 
@@ -246,7 +257,7 @@ def _long_windows(
     arithmetic = builder.arithmetic(form, x, y)
     folder = Folder(
         builder,
-        Job("reduce", form.fold.upper(), arithmetic, y, [lines], has_windows=True),
+        Job("reduce", form.fold.upper(), arithmetic, y, [lines], True, (form.axes[0].axis,)),
         windows=axis.outputs,
         window=(axis.size, axis.step, axis.before, axis.extent),
         counted=(axis.low, axis.high),
@@ -264,9 +275,8 @@ def _average(builder: Builder, form: forms.Window, x: View, totals: View, y: Vie
             divisor(axis.outputs, builder.is_long, axis.high),
             (axis.size, axis.step, axis.before, 0),
         ]
-    kernel = builder.kernel(
-        "average", Arithmetic(totals, y, totals.dtype, totals.dtype), CHUNK_ELEMENTS=4
-    )
+    arithmetic = Arithmetic(totals, y, totals.dtype, totals.dtype)
+    kernel = builder.kernel("average", arithmetic, splices=Splices(totals, y, Access(4)))
     fours = ceil_div(size_of(y), 4)
     builder.launch(
         kernel,
@@ -311,17 +321,20 @@ def window(
     taps = math.prod([window.size for window in form.axes])
     takes_root = form.fold == "sum_squares"
     if all(window.covers(x.shape[window.axis]) for window in form.axes):
-        reduce(builder, forms.Reduce(form.fold, axes, True, taps, takes_root), x, None, y)
         if indices:
-            reduce(builder, forms.Reduce("arg_max", axes, True), x, None, indices)
+            reduce(builder, forms.Reduce("arg_max", axes, True), x, indices, y)
+        else:
+            reduce(builder, forms.Reduce(form.fold, axes, True, taps, takes_root), x, y)
         return
 
     for each in form.axes:
         builder.reach(x.shape[each.axis] + each.before + each.span + each.step)
     if indices:
         order = planar_order(x, y, axes)
+        if not x.lies_like(dense_strides(x.shape, x.dtype, order)):
+            x = arranged(builder, in_memory(builder, x), order)
         with written(builder, [y, indices], order) as results:
-            _one_pass(builder, form, False, order, arranged(builder, x, order), *results)
+            _one_pass(builder, form, False, order, x, *results)
     elif (
         taps <= MAX_TAPS
         and all(window.size <= MAX_SPAN for window in form.axes)
