@@ -16,7 +16,9 @@
 #define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
 #define STAGED 4    // A short dense line. The group loads its tile side by side, into `tile`.
 
-#define LANES (SHAPE == ROW || SHAPE == STAGED ? 1 : 4)
+// A ROW may also be of pixels, whose ROW_LANES channels are each a line. It is then counted in pixels,
+// and a step is RUN of those.
+#define LANES (SHAPE == ROW ? ROW_LANES : SHAPE == STAGED ? 1 : 4)
 #define ARE_CONSECUTIVE (SHAPE == ADJACENT || SHAPE == PACKED)
 #define EACH_LANE UNROLL for (int l = 0; l < LANES; ++l)
 #define EACH_HELD UNROLL for (int k = 0; k < DEPTH; ++k)
@@ -28,9 +30,12 @@
 // HOLD loads the item's next DEPTH steps, all before any is used, so that they are in flight
 // together. HELD is then the element of step k and line l. Steady operands are a line's own.
 #define EACH_STEP(from) EACH_HELD if (from + k * slices < end_step)
-#define HELD_PER_STEP (SHAPE == APART ? 4 : 1)
+#define HELD_PER_STEP (SHAPE == APART || SHAPE == ROW ? LANES : 1)
 #if SHAPE == ROW
-#define HOLD(from) EACH_STEP(from) FETCH_RUN(held[k], from + k * slices)
+#define HOLD(from) \
+  EACH_STEP(from) EACH_LANE FETCH_RUN(held[LANES * k + l], (from + k * slices) * LANES + l)
+// Element i of step k, which is in line i % LANES.
+#define IN_STEP(k, i) lane_at(held[LANES * k + (i) / RUN], (i) % RUN, steady[(i) % LANES])
 #elif SHAPE == ADJACENT
 #define FOUR_AT(step) ((starts[0] >> 2) + (step) * (inner >> 2))
 #define HOLD(from) EACH_STEP(from) FETCH_RUN(held[k], FOUR_AT(from + k * slices))
@@ -47,7 +52,20 @@
 #define HELD(k, l) lane_at(held[(l * length + (k)) / 4], to_int(l * length + (k)) % 4, steady[l])
 #else
 #define HOLD(from)
-#define HELD(k, l) tile[column * length + next + (k) * slices]
+#define IN_TILE(k) tile[column * length + next + (k) * slices]
+// With STAGED_BYTES, the tile has the one operand that is not steady, for each item to work on.
+#if STAGED_BYTES
+#define TO_TILE(held, e) to_bits(element(held.runs[0], STAGED_BYTES, e).x)
+#define HELD(k, l) lane_at(holding(to_uint(IN_TILE(k))), 0, steady[l])
+Held holding(uint word) {
+  Held held;
+  held.runs[0] = run_of_pair(in_word(word));
+  return held;
+}
+#else
+#define TO_TILE(held, e) as_bits(lane_at(held, e, steady[0]))
+#define HELD(k, l) as_lane(IN_TILE(k))
+#endif
 #endif
 
 // A tile of dense lines starts at a whole four, and these are the item's fours in it.
@@ -101,7 +119,7 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
        VALUE(Count, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
        VALUE(Index, table_pitch) VALUE(Real4, limits) VALUE(Divisor, by_length) VALUE(float4, codings),
        SHARED(State, partial, LANES * GROUP) SHARED(uint, arrived, 1)
-       SHARED(Lane, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
+       SHARED(Bits, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
   Index item = item_id();
   Index slow = divide(item, fastest);
   Index fast = item - slow * fastest.x;
@@ -119,7 +137,7 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
   Index outers[LANES], inners[LANES], starts[LANES];
   State states[LANES];
   EACH_LANE {
-    Index line = first_line + (ARE_CONSECUTIVE ? LANES * column + l : column + l * columns);
+    Index line = first_line + (SHAPE == APART ? column + l * columns : LANES * column + l);
     outers[l] = SHAPE == ADJACENT && l > 0 ? outers[0] : divide(line, pitch);
     inners[l] = line - outers[l] * pitch.x;
     is_real[l] = outers[l] < outer && inners[l] < inner && slice < slices;
@@ -149,13 +167,15 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
 #endif
 
 #if SHAPE == ROW
-  Index head = starts[0] + first;
+  Index origin = LANES == 1 ? starts[0] : starts[0] / LANES;
+  Index head = origin + first;
   Index head_edges = least(end - first, -head & (RUN - 1));
   Index edges = head_edges + ((end - first - head_edges) & (RUN - 1));
   Index body = end - first - edges;
   Index first_step = (head + head_edges) / RUN + slice;
   Index end_step = (head + head_edges + body) / RUN;
 #define EDGE(i) (head + i + (i < head_edges ? 0 : body))
+#define HOLD_EDGE(i) EACH_LANE FETCH_ONE(edge[l], EDGE(i) * LANES + l)
 #else
   Index first_step = first + slice;
   Index end_step = end;
@@ -166,7 +186,7 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
   if (source == ELEMENTS) EACH_LANE FETCH_STEADY(steady[l], is_real[l] ? starts[l] : 0)
 #if SHAPE == STAGED
   EACH_FOUR FETCH_RUN(held[k], TILE_FOUR)
-  EACH_FOUR EACH_ELEMENT(4) tile[4 * (item + k * GROUP) + e] = lane_at(held[k], e, steady[0]);
+  EACH_FOUR EACH_ELEMENT(4) tile[4 * (item + k * GROUP) + e] = TO_TILE(held[k], e);
   sync();
 #endif
   Index next = first_step;
@@ -174,17 +194,17 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
     FOLD_STATES(starts[l], first, end, weight)
   } else {
 #if SHAPE == ROW
-    Held edge;
-    if (slice < edges) FETCH_ONE(edge, EDGE(slice))  // In flight with the first steps.
+    Held edge[LANES];
+    if (slice < edges) HOLD_EDGE(slice)  // In flight with the first steps.
 #endif
     for (; next < end_step; next += DEPTH * slices) {
       HOLD(next)
 #if SHAPE == ROW
-#define TERM(e) lane_at(held[k], part + e, steady[0])
-#define FOLD_RUN                                                                          \
-  UNROLL for (int part = 0; part < RUN; part += 4) {                                      \
-    Lane4 v = make_lane4(TERM(0), TERM(1), TERM(2), TERM(3));                             \
-    states[0] = then(states[0], fold4(v, (next + k * slices) * RUN + part - starts[0], 1)); \
+#define TERM(pixel) IN_STEP(k, (part + pixel) * LANES + l)
+#define FOLD_RUN                                                                           \
+  UNROLL for (int part = 0; part < RUN; part += 4) EACH_LANE {                             \
+    Lane4 v = make_lane4(TERM(0), TERM(1), TERM(2), TERM(3));                              \
+    states[l] = then(states[l], fold4(v, (next + k * slices) * RUN + part - origin, 1));   \
   }
       // If a short fold had the same test as its load, a compiler might do them in turns.
       if (FOLD <= MAX && next + (DEPTH - 1) * slices < end_step) {
@@ -211,8 +231,8 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
     }
 #if SHAPE == ROW
     for (Index i = slice; i < edges; i += slices) {
-      if (i != slice) FETCH_ONE(edge, EDGE(i))
-      states[0] = merge(states[0], leaf(lane_at(edge, 0, steady[0]), EDGE(i) - starts[0]));
+      if (i != slice) HOLD_EDGE(i)
+      EACH_LANE states[l] = merge(states[l], leaf(lane_at(edge[l], 0, steady[l]), EDGE(i) - origin));
     }
 #endif
     EACH_LANE states[l] = moved(states[l], weight, 0);

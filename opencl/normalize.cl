@@ -39,7 +39,8 @@
     EACH_STEP(next) {
       Index at = next + k * slices;
 #if SHAPE == ROW
-      STORE_RUN(y, at, normalized(lane_at(held[k], e, steady[0]), states[0]))
+#define NORMALIZED(i) normalized(IN_STEP(k, i), states[(i) % LANES])
+      EACH_LANE STORE_RUN(y, at * LANES + l, NORMALIZED(l * RUN + e))
 #elif SHAPE == ADJACENT
       STORE_RUN(y, FOUR_AT(at), normalized(HELD(k, e), states[e]))
 #else
@@ -49,9 +50,9 @@
   }
 #if SHAPE == ROW
   for (Index i = slice; i < edges; i += slices) {
-    Held edge;
-    FETCH_ONE(edge, EDGE(i))
-    STORE_ONE(y, EDGE(i), normalized(lane_at(edge, 0, steady[0]), states[0]))
+    Held edge[LANES];
+    HOLD_EDGE(i)
+    EACH_LANE STORE_ONE(y, EDGE(i) * LANES + l, normalized(lane_at(edge[l], 0, steady[l]), states[l]))
   }
 #endif
 #endif

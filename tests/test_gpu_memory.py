@@ -47,7 +47,7 @@ def test_a_full_device_raises_and_then_carries_on(driver):
 def test_a_plan_whose_scratch_does_not_fit_keeps_nothing(driver):
     shrink(driver)
     x = np.ones(2 * MIB, np.float32)
-    plan = lw.configure(lambda x: lw.sum(lw.activate(x, "relu")), x, device="opencl")
+    plan = lw.configure(lambda x: lw.sum(lw.pad(x, 0)), x, device="opencl")
     constants, _ = usage()
     with pytest.raises(MemoryError, match="out of memory"):
         plan.run(x)

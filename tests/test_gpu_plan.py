@@ -142,7 +142,7 @@ def test_explain_names_the_device_the_steps_and_their_groups(opencl):
     text = plan.explain()
     assert text.startswith(f"Plan for {opencl} ({lw.devices()[1].name})")
     assert re.search(r"activate \+ max_pool: .*\n  window: .* groups? of \d+ items?\n  reads", text)
-    assert "Moves 3,312 bytes, with 1,008 of workspace" in text
+    assert "Moves 1,296 bytes, with 0 of workspace" in text
 
 
 def test_validate_refuses_what_configure_does(opencl):

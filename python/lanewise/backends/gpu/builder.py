@@ -96,9 +96,11 @@ class Builder:
         """The most items that a group of the current node has."""
         return min(scaled(self.gpu.vendor.group, self.tuning.group), self.gpu.properties.max_group)
 
-    def group_sharing(self, item_bytes: int) -> int:
-        """The same, if each item takes this much local memory."""
-        return min(self.group, (self.gpu.properties.local_memory - _SPARE_BYTES) // item_bytes)
+    def group_sharing(self, item_bytes: int, growth: int = 1) -> int:
+        """The same, or a multiple of it, if each item takes this much local memory."""
+        device = self.gpu.properties
+        room = (device.local_memory - _SPARE_BYTES) // item_bytes
+        return min(self.group * growth, device.max_group, room)
 
     def begin_node(self, tuning: Tuning) -> None:
         self.tuning, self.is_long, self.notes = tuning, False, []

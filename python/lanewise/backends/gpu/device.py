@@ -28,6 +28,10 @@ def floor_power_of_two(n: int) -> int:
     return 1 << (max(n, 1).bit_length() - 1)
 
 
+def ceil_power_of_two(n: int) -> int:
+    return 1 << max(n - 1, 0).bit_length()
+
+
 class Kernel(NamedTuple):
     name: str
     native: _native.Kernel

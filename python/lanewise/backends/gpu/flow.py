@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,12 +45,14 @@ def through(view: View, lens: Lens) -> View | None:
 
 @dataclass(eq=False)
 class Stored:
-    """A dense array, as it would lie in memory: an input, a constant, or the result of work."""
+    """A dense array, as it would lie in memory: an input, a constant, or the result of work.
+
+    It does not know its maker or its users. Cycles would keep constants on a device until the
+    garbage collector came.
+    """
 
     view: View
     value: Value | None = None  # Stands for it in the fused graph.
-    maker: Work | None = None
-    users: list[Work] = field(default_factory=list)
     is_result: bool = False
 
 
@@ -82,7 +84,10 @@ class Work:
     form: Any
     uses: list[Use | None]
     results: list[Stored]
-    orders: list[Shape]  # Of the results.
+
+    @property
+    def orders(self) -> list[Shape]:
+        return [tuple(each.view.order()) for each in self.results]
 
     @property
     def is_elementwise(self) -> bool:
@@ -126,12 +131,8 @@ class Flow:
     def _append(
         self, node: Node, form: Any, uses: list[Use | None], results: list[View]
     ) -> list[Stored]:
-        work = Work(node, form, uses, [], [tuple(view.order()) for view in results])
-        work.results = [Stored(view, maker=work) for view in results]
-        for use in filter(None, uses):
-            use.stored.users.append(work)
-        self.works.append(work)
-        return work.results
+        self.works.append(Work(node, form, uses, [Stored(view) for view in results]))
+        return self.works[-1].results
 
     def _add_view(self, node: Node, use: Use | None) -> None:
         assert use is not None

@@ -106,19 +106,17 @@ def fused(graph: Graph, input_strides: Sequence[Shape], max_buffers: int) -> Gra
 
 
 def as_explained(placed: Placed) -> Placed:
-    """With what it reads of each array, and not more than all of it."""
+    """With the parts that it reads of each array, or else the whole of it."""
     form: Fused = placed.node.form
     parts: dict[int, list[View]] = {}
     for read in reads_in(*form.loads, form.store):
         view = read.view
-        shape = [
-            n if stride else min(n, 1) for n, stride in zip(view.shape, view.strides, strict=True)
-        ]
-        parts.setdefault(view.operand[0], []).append(View(view.operand, tuple(shape), view.strides))
+        extents = zip(view.shape, view.strides, strict=True)
+        shape = tuple([n if stride else min(n, 1) for n, stride in extents])
+        parts.setdefault(view.operand[0], []).append(View(view.operand, shape, view.strides))
     inputs = []
     for slot, views in parts.items():
-        whole = placed.inputs[slot]
-        if (array := form.constants.get(slot)) is not None:
-            whole = dense_view(array.shape, array.dtype, range(array.ndim))
+        array = form.constants[slot] if slot in form.constants else placed.inputs[slot]
+        whole = View((slot, 0, views[0].dtype), array.shape, array.strides)
         inputs += views if sum([view.nbytes for view in views]) < whole.nbytes else [whole]
     return placed._replace(inputs=inputs)

@@ -62,7 +62,8 @@ class _Expansion:
 
     def __init__(self, members: Collection[Work], host: Work | None) -> None:
         self.arrays: list[Stored] = []
-        self._members, self._host = members, host
+        self._makers = {stored: work for work in members for stored in work.results}
+        self._host = host
         self._terms: dict[tuple[Stored, Lens, Shape], Term] = {}
         self._steps_left = MAX_SPLICED_STEPS if host else MAX_STEPS
         self._repeats_left = MAX_REPEATED_STEPS
@@ -81,10 +82,10 @@ class _Expansion:
         return self._terms[key]
 
     def _expand(self, use: Use, order: Shape) -> Term:
-        stored, work = use.stored, use.stored.maker
+        stored, work = use.stored, self._makers.get(use.stored)
         if isinstance(stored.value, np.ndarray) and stored.value.size == 1:
             return Number(stored.value.astype(stored.view.dtype).reshape(()))
-        if work is None or work not in self._members:
+        if work is None:
             return self.read(use, order)
         if work is self._host:
             return self._outcome(use, order)
@@ -157,7 +158,7 @@ def _joined(group: Group, work: Work, max_buffers: int) -> Group | None:
         host = group.host
         if host and not isinstance(host.form, HOSTS):
             return None
-        if host and any([use and use.stored.maker is work for use in host.uses[1:]]):
+        if host and any([use and use.stored in work.results for use in host.uses[1:]]):
             return None
     elif group.host or not _takes_store(work):
         return None
@@ -192,8 +193,11 @@ def grouped(works: Sequence[Work], max_buffers: int) -> list[Group]:
     """In an order in which they can run."""
     groups: dict[Work, Group] = {}  # By their roots.
     roots: dict[Work, list[Work]] = {}  # Of the groups that each work is in.
+    users_of: dict[Stored, list[Work]] = {}
     for work in reversed(works):
-        users = [user for stored in work.results for user in stored.users]
+        for use in filter(None, work.uses):
+            users_of.setdefault(use.stored, []).append(work)
+        users = [user for stored in work.results for user in users_of.get(stored, ())]
         readers = list(dict.fromkeys([root for user in users for root in roots[user]]))
         must_stay = any([each.is_result for each in work.results] + list(map(_is_empty, users)))
         if not (must_stay or _is_empty(work)) and (

@@ -10,13 +10,14 @@ import numpy as np
 from lanewise.backends.gpu.arithmetic import Arithmetic, loaded_bytes, run_for
 from lanewise.backends.gpu.axes import CACHE_LINE_BYTES, QUAD_BYTES
 from lanewise.backends.gpu.builder import Builder, Program, scaled
-from lanewise.backends.gpu.device import floor_power_of_two
+from lanewise.backends.gpu.device import ceil_power_of_two, floor_power_of_two
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.splices import Access, Splices
 from lanewise.backends.gpu.teams import Lines
-from lanewise.backends.gpu.terms import Spliced
+from lanewise.backends.gpu.terms import Spliced, reads_in, term_of
+from lanewise.backends.gpu.walks import Walk
 from lanewise.backends.views import View, ceil_div
-from lanewise.dtypes import FLOAT16, FLOAT64, DType, is_whole
+from lanewise.dtypes import FLOAT16, FLOAT64, INT32, DType, is_whole
 
 # Bytes that an item has in flight, which cover the memory's latency.
 HELD_BYTES = 64
@@ -30,6 +31,14 @@ WIDE_ROW = 64
 # tile then has STAGED_ROWS of them. Longer rows repay the loading of their ends one by one.
 STAGED_ELEMENTS = 16
 STAGED_ROWS = 32
+
+# Lines that are interleaved this closely are loaded together, as a row of pixels, if it is so long
+# that its edges are few.
+MAX_CHANNELS = 3
+MIN_PIXEL_STEPS = 32
+# A group grows to hold a line that it normalizes, unless even the largest would hold less than
+# 1 / MAX_ROUNDS of it. What it does not hold is then still in the cache when it is read again.
+MAX_ROUNDS = 4
 
 _PLAIN_FOLDS = ("SUM", "SUM_SQUARES", "MIN", "MAX")
 # The lanes of a State that has several: in a buffer, and at most in local memory.
@@ -98,10 +107,11 @@ class Shape(NamedTuple):
     name: str
     is_short: bool = False
     step: int = 1  # Elements of a line in one load.
+    channels: int = 1  # Of a row of pixels.
 
     @property
     def lanes(self) -> int:
-        return 1 if self.name in ("ROW", "STAGED") else 4
+        return self.channels if self.name in ("ROW", "STAGED") else 4
 
     @property
     def is_whole(self) -> bool:
@@ -129,6 +139,8 @@ def _choose_shape(job: Job, group: int) -> Shape:
             return Shape("STAGED")
         if length >= SHORT_LINE or job.has_windows:
             return Shape("ROW", step=job.chunk)
+    if is_plain and 1 < inner <= MAX_CHANNELS and length >= MIN_PIXEL_STEPS * job.chunk:
+        return Shape("ROW", step=job.chunk, channels=inner)
     are_adjacent = all(lines.inner % 4 == 0 for lines in job.typical)
     return Shape("ADJACENT" if are_adjacent else "APART", is_short and inner >= WIDE_ROW)
 
@@ -139,6 +151,8 @@ def _choose_depth(builder: Builder, job: Job, shape: Shape) -> int:
     length = job.typical[0].length
     least_bytes = MIN_STEP_BYTES if shape.name == "ADJACENT" else QUAD_BYTES
     depth = HELD_BYTES // max(4 * job.itemsize, least_bytes)
+    if shape.channels > 1:
+        return scaled(ceil_div(depth, shape.channels), builder.tuning.depth)
     if job.normalizes and shape.name == "ADJACENT":
         depth *= 2  # Its team is only as tall as the group is narrow, and must hold the line.
     elif job.normalizes and shape.name == "ROW":
@@ -154,20 +168,36 @@ def _choose_group(builder: Builder, job: Job, shape: Shape, depth: int) -> int:
     shared = shape.lanes * (1 if job.state_is_lane else _LARGEST_STATE_LANES)
     if shape.name == "STAGED":
         shared += STAGED_ELEMENTS
-    group = builder.group_sharing(shared * job.arithmetic.lane.itemsize)
+    shared *= job.arithmetic.lane.itemsize
+    group = builder.group_sharing(shared)
     # Between its loads and its stores, a group that normalizes leaves memory idle. Smaller ones
     # fill each other's gaps, so it is halved if it then still holds its lines.
     if job.normalizes and shape.name in ("ROW", "ADJACENT") and not shape.is_short:
         columns = 1 if shape.name == "ROW" else CACHE_LINE_BYTES // (4 * job.itemsize)
-        if job.typical[0].length * columns <= group // 2 * depth * shape.step:
+        needed = ceil_div(job.typical[0].length * columns, depth * shape.step)
+        if needed <= group // 2:
             return group // 2
+        largest = builder.group_sharing(shared, builder.gpu.vendor.growth)
+        if needed <= largest * MAX_ROUNDS:
+            return min(max(ceil_power_of_two(needed), group), largest)
     return group
+
+
+def _staged_bytes(job: Job) -> int:
+    """The size of the elements that are staged as they are in memory, if any can be."""
+    walks = [(read.view.itemsize, Walk.of(read)) for read in reads_in(term_of(job.x))]
+    moving = [(size, walk) for size, walk in walks if not walk.is_steady_along(job.axes)]
+    if job.normalizes or len(moving) != 1:
+        return 0
+    size, walk = moving[0]
+    return size if size <= INT32.itemsize and walk.spread(4) == "dense" else 0
 
 
 def _access(job: Job, shape: Shape) -> Access:
     run = shape.step if shape.name == "ROW" else 1 if shape.name == "APART" else 4
-    if shape.name == "STAGED" or (shape.name == "PACKED" and job.normalizes):
-        return Access(run)  # An item loads the lines of others.
+    is_staged = shape.name == "STAGED" and not _staged_bytes(job)
+    if is_staged or (shape.name == "PACKED" and job.normalizes):
+        return Access(run)  # An item works on the lines of others.
     return Access(run, is_steady=lambda walk: walk.is_steady_along(job.axes))
 
 
@@ -185,6 +215,8 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         pinned |= {"slices": 1, "slices_are_adjacent": True, "fastest": 1}
     if shape.name in ("PACKED", "STAGED"):
         pinned |= {"inner": 1, "pitch": 1}
+    if shape.channels > 1:
+        pinned |= {"inner": shape.channels, "pitch": shape.channels}
     depth = _choose_depth(builder, job, shape)
     program = builder.kernel(
         job.name,
@@ -198,6 +230,8 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         NORMALIZER=job.normalizer,
         FACTOR_COUNT=job.factors,
         SHAPE=shape.name,
+        ROW_LANES=shape.channels,
+        STAGED_BYTES=_staged_bytes(job) if shape.name == "STAGED" else 0,
         DEPTH=depth,
         IS_SHORT=shape.is_short,
         JOINS=may_join,

@@ -63,7 +63,8 @@ class Folder:
         self._arguments = {**unused, "takes_root": False, **arguments}
 
     def _is_tall(self, lines: Lines) -> bool:
-        return lines.length > MAX_SCALED_LENGTH.get(self._kernel.shape.name, lines.length)
+        growth = max(self._kernel.program.group // self._builder.group, 1)
+        return lines.length > MAX_SCALED_LENGTH.get(self._kernel.shape.name, lines.length) * growth
 
     def _appetite(self, lines: Lines, of_states: bool) -> Appetite:
         job, (_, shape, depth, _) = self._job, self._kernel

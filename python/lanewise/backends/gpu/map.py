@@ -34,7 +34,8 @@ from lanewise.graph import forms
 # steady operands.
 DEPTHS = {1: 4, 2: 2, 4: 1, 8: 1}
 DEPTH_WITH_TABLE = 4
-# Quantizing has long code, as do many steps. More copies would not fit the instruction cache.
+# Quantizing has long code, as do gathering and many steps. More copies of it would not fit the
+# instruction cache.
 LONG_CODE_DEPTH = 2
 LONG_CODE_STEPS = 8
 # An item's runs are at least this far apart, so that its neighbours' loads join up with its own.
@@ -45,7 +46,8 @@ SECTOR_BYTES = 32  # Memory is written in these.
 def _depth(x: Spliced, walks: Sequence[Walk]) -> int:
     steps = [term for term in terms_in(x.term) if isinstance(term, Step)]
     quantizes = any([step.writes or isinstance(step.form, forms.Quantize) for step in steps])
-    if quantizes or len(steps) > LONG_CODE_STEPS:
+    gathers = any([walk.cycle is None and walk.spread(4) in ("strided", "apart") for walk in walks])
+    if quantizes or gathers or len(steps) > LONG_CODE_STEPS:
         return LONG_CODE_DEPTH
     has_table = any([walk.moving and walk.cycle for walk in walks])
     return DEPTH_WITH_TABLE if has_table else DEPTHS[loaded_bytes(x)]

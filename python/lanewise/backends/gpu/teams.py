@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lanewise.backends.gpu.device import COUNTERS, floor_power_of_two
+from lanewise.backends.gpu.device import COUNTERS, ceil_power_of_two, floor_power_of_two
 from lanewise.backends.views import ceil_div
 
 # An item adds no more steps than this in a row, which bounds the rounding error.
@@ -68,12 +68,8 @@ class Teams(NamedTuple):
     joins: bool
 
 
-def _ceil_power_of_two(n: int) -> int:
-    return 1 << max(n - 1, 0).bit_length()
-
-
 def _first_span(slices: int) -> int:
-    return _ceil_power_of_two(slices) // 2
+    return ceil_power_of_two(slices) // 2
 
 
 def is_worth_cutting(lines: Lines, appetite: Appetite, slices: int) -> bool:
@@ -108,7 +104,7 @@ def share_out(lines: Lines, appetite: Appetite, room: Room, copies: int = 1) -> 
     wanted = max(wanted, ceil_div(steps, appetite.most_steps))
     if inner < NARROW:
         wanted = max(wanted, min(appetite.team, floor_power_of_two(steps // appetite.team_steps)))
-    columns = max(group // _ceil_power_of_two(wanted), min(row_items, appetite.run, group))
+    columns = max(group // ceil_power_of_two(wanted), min(row_items, appetite.run, group))
     # A narrow row goes to one group whole; two groups would each fetch all of it.
     is_whole = wanted > 1 and row_items <= min(group, 2 * appetite.run) and columns <= row_items
     if is_whole or (appetite.stays_in_row and inner % lanes):

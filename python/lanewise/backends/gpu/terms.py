@@ -62,18 +62,18 @@ class Step:
 Term = Read | Number | Outcome | Step
 
 
+def _collect(term: Term, found: dict[Term, None]) -> None:
+    if term not in found:
+        for operand in term.operands if isinstance(term, Step) else ():
+            _collect(operand, found)
+        found[term] = None
+
+
 def terms_in(*roots: Term | None) -> list[Term]:
     """Each once, and after its operands."""
     found: dict[Term, None] = {}
-
-    def visit(term: Term) -> None:
-        if term not in found:
-            for operand in term.operands if isinstance(term, Step) else ():
-                visit(operand)
-            found[term] = None
-
     for root in filter(None, roots):
-        visit(root)
+        _collect(root, found)
     return list(found)
 
 

@@ -14,6 +14,7 @@ class Vendor(NamedTuple):
     # A group sees what others stored before an atomic operation, which OpenCL 1.2 does not promise.
     # A long reduction then needs only one launch.
     has_device_fence: bool = False
+    growth: int = 1  # How many times larger a group may be, to hold a long line in its registers.
 
 
 # The first match holds.
@@ -28,7 +29,9 @@ VENDORS = (
     Vendor(r"Adreno\D*[345]\d\d", group=64, items_per_unit=1024),
     Vendor("Adreno|QUALCOMM", group=256, items_per_unit=2048),
     # NVIDIA's own driver, where a flush would add an eighth to the time of a launch.
-    Vendor("^cuda ", group=256, items_per_unit=2048, needs_flush=False, has_device_fence=True),
+    Vendor(
+        "^cuda ", group=256, items_per_unit=2048, needs_flush=False, has_device_fence=True, growth=4
+    ),
     Vendor("NVIDIA", group=256, items_per_unit=2048),
     # Four wavefronts of 64, which is the most that AMD's drivers allow by default.
     Vendor("Advanced Micro Devices|AMD", group=256, items_per_unit=2048),

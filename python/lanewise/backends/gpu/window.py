@@ -37,8 +37,9 @@ MIN_FIXED_ELEMENTS = 512
 # loads in flight.
 ROWS = 2
 MAX_ROWS = 16
-MAX_CHANNEL_ROWS = 8
+MAX_WIDE_ROWS = 8
 SINGLE_ROWS = 8
+AMPLE_TAPS = 16  # One window of so many has enough in flight.
 # Where rows allow no loads of four, items share the columns of a window this wide, unless more than
 # 1 / MIN_GROUP_PER_OVERLAP of a group would only serve others.
 MIN_SHARED_SIZE = 3
@@ -121,8 +122,10 @@ def _rows_for(
     """Strips of nearly equal height, so that the last one wastes little."""
     height, is_volume = axes[1], len(axes) == 3
     most = 1 if access == "COLUMNS" or is_volume else _plain_rows(access, x)
+    if access == "CHANNELS" and math.prod([axis.size for axis in axes]) >= AMPLE_TAPS:
+        most = 1
     if height.span > 2 * height.step:
-        limit = MAX_CHANNEL_ROWS if access == "CHANNELS" else MAX_ROWS
+        limit = MAX_WIDE_ROWS if _RUNS[access] == 4 else MAX_ROWS
         most = min(ROWS * (height.span - height.step), limit)
     if access == "SINGLES" and height.step == 1 and not has_indices:
         most = max(most, SINGLE_ROWS)
