@@ -1,9 +1,10 @@
 """Calls that between them reach every path of every GPU kernel, on inputs that can be simulated."""
 
+from functools import partial, reduce
 from itertools import cycle
 
 import numpy as np
-from arrays import normal, with_special_values
+from arrays import normal, small_integers, with_special_values
 from calls import POOLS, REDUCTIONS, Call, batch_norm_call, is_quantized, like
 from exact import codes_for
 from typed import Typed, quantized_sample
@@ -12,7 +13,7 @@ import lanewise as lw
 from lanewise.bench import reference
 
 # Shape and axis. Dense rows with and without edges, and cut into segments; lines side by side and
-# apart, long, cut and short; packed and staged rows; and several axes.
+# apart, long, cut and short; rows of pixels; packed and staged rows; and several axes.
 LINES = [
     ((5, 48), 1),
     ((9, 51), 1),
@@ -193,4 +194,67 @@ def check_typed_tour(device):
             x = call.sample(rng, shape, dtype)
         keeps_type = call.name == "activate" or (call.name, dtype) == ("l2_normalize", "float64")
         check_on(device, call, x, in_place=keeps_type)
+    return len(stops)
+
+
+def _along_axes(rng, x):
+    """An operand for each axis, so that some are steady and some are not, however x is folded."""
+    extents = [[n if i == axis else 1 for i, n in enumerate(x.shape)] for axis in range(x.ndim)]
+    return [small_integers(rng, shape) for shape in extents]
+
+
+def _around(rng, host, x):
+    """`host` with work on its loads and its stores. The work would make padding win."""
+    before, after = _along_axes(rng, x), _along_axes(rng, host(x))
+
+    def function(x, other):
+        x = reduce(lw.add, before, x[::-1]) - other - 50
+        return reduce(lw.subtract, after, host(x)) * 2
+
+    return function, (x, small_integers(rng, x.shape))
+
+
+def _every_function(x, n):
+    reals = lw.erf(x), lw.exp(x), lw.log(abs(x) + 1), lw.sin(x), lw.cos(x), lw.floor(x / 2)
+    reals += lw.ceil(x / 2), lw.rint(x / 2), lw.minimum(x, 1), lw.maximum(x * 3, -1)
+    return reduce(lw.add, reals), lw.where((n * n - 3 <= n) | (x == 1), lw.maximum(n, 2), n + n)
+
+
+def _fused_functions(rng):
+    """Each shape of line meets a reduction and a normalizer, and each window a pool."""
+    folds = cycle([lw.sum, lw.max, lw.std])
+    normalizers = cycle([lw.softmax, lw.layer_norm, lw.rms_norm, lw.log_softmax, lw.l2_normalize])
+    for shape, axis in LINES:
+        x = small_integers(rng, shape)
+        yield _around(rng, partial(next(folds), axis=axis), x)
+        yield _around(rng, partial(next(normalizers), axis=axis), x)
+        yield partial(_extremes, axis=axis), (x.astype("float16"),)
+    pools = cycle([lw.max_pool, lw.avg_pool])
+    for shape, layout, (size, stride, padding) in WINDOWS:
+        pool = partial(next(pools), size=size, stride=stride, padding=padding, layout=layout)
+        yield _around(rng, pool, small_integers(rng, shape))
+
+    x, scales = small_integers(rng, (3, 5, 7, 7)), small_integers(rng, (5, 1, 1))
+    yield lambda x: lw.mean(x * scales, (2, 3)), (x.astype("float16"),)
+    yield _every_function, (x, x.astype("int8"))
+    for pixels in (4, 6, 3), (5, 7, 3):
+        frame = rng.integers(0, 256, pixels, np.uint8)
+        yield lambda x: (x[..., ::-1] / np.float32([2, 4, 8])).transpose(2, 0, 1), (frame,)
+    yield lambda x: lw.pad(x[1:, ::-2], 1), (x,)
+
+
+def _extremes(x, axis):
+    return lw.max(x, axis), lw.argmax(x, axis)
+
+
+def check_fused_tour(device, choose=list):
+    """Compares plans with their steps on the CPU. `choose` may pick some of them."""
+    stops = choose(_fused_functions(np.random.default_rng(0)))
+    for function, inputs in stops:
+        plan = lw.configure(function, *inputs, device=device)
+        results = plan.run(*[lw.to_device(x, device) for x in inputs])
+        pairs = results, function(*inputs)
+        pairs = [each if isinstance(each, tuple) else (each,) for each in pairs]
+        for result, expected in zip(*pairs, strict=True):
+            np.testing.assert_allclose(result.numpy(), expected, 1e-4, 1e-4, err_msg=plan.explain())
     return len(stops)

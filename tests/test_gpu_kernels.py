@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from arrays import normal, pick, small_integers, with_special_values
 from calls import POOLS, Call, batch_norm_call
-from kernel_tour import check_on, check_tour, check_typed_tour
+from kernel_tour import check_fused_tour, check_on, check_tour, check_typed_tour
 from typed import FLOATS, WHOLE, Typed, quantized_sample
 
 import lanewise as lw
@@ -108,6 +108,17 @@ def test_oclgrind_finds_nothing_in_elements_of_other_sizes(under_oclgrind):
 @pytest.mark.kernel_tools
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
+def test_oclgrind_finds_nothing_in_spliced_work(under_oclgrind):
+    code = """
+        from kernel_tour import check_fused_tour
+        print(check_fused_tour("opencl") > 30)
+    """
+    assert under_oclgrind(code) == ("True", "")
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+@pytest.mark.usefixtures("opencl")
 def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgrind):
     """Oclgrind knows no fence between groups, so it must report those loads, and nothing else."""
     output, log = under_oclgrind(tour_code("float32", True, ("sum", "argmax", "l2_normalize")))
@@ -165,11 +176,19 @@ def test_kernels_of_other_types_are_glsl_unless_they_compute_in_64_bits(gpu, pro
     narrow = [
         (name, defines)
         for name, defines in programs.values()
-        if not (defines["USES_DOUBLE"] or defines.get("LANE_BYTES") == 8)
-        and defines.get("X_BYTES") != 8
+        if not (defines["USES_DOUBLE"] or defines["USES_LONG"])
     ]
     assert {name for name, _ in narrow} == set(sources.KERNELS)
     assert_glsl(narrow)
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+def test_spliced_work_is_glsl_with_four_buffers(gpu, programs, assert_glsl, monkeypatch):
+    monkeypatch.setattr(gpu, "max_buffers", 4)
+    check_fused_tour(gpu.id)
+    assert max(defines["BUFFERS"].count("Block") for _, defines in programs.values()) == 4
+    assert_glsl(programs.values())
 
 
 @pytest.mark.usefixtures("either_fence")
@@ -263,6 +282,25 @@ def test_a_new_batch_size_of_integers_needs_no_new_kernel(gpu, programs):
             lw.configure(call, info, device=gpu.id)
             counts.add(len(programs))
         assert len(counts) == 1, call
+
+
+def test_a_chain_needs_no_new_kernel_for_a_new_batch_size_or_constant(rng, gpu, programs):
+    def chains(x, frames, mask):
+        bias, gamma, scale = normal(rng, (4, 1, 1)), normal(rng, 14), rng.uniform(1, 2)
+        return (
+            lw.max_pool(x * scale + bias, 3, 2, 1),
+            lw.quantize(lw.l2_normalize(lw.mean(x, 1, where=mask[..., None, None])), scale),
+            lw.layer_norm(x + bias, gamma=gamma, epsilon=scale),
+            lw.softmax(x[:, 1:] * scale, 1),
+            (frames[..., ::-1] / normal(rng, 3)).transpose(0, 3, 1, 2),
+        )
+
+    counts = set()
+    for batch in (1, 2, 3, 64, 10_001):
+        infos = ((batch, 4, 12, 14), "float32"), ((batch, 6, 8, 3), "uint8"), ((batch, 4), "bool")
+        lw.configure(chains, *[lw.TensorInfo(*each) for each in infos], device=gpu.id)
+        counts.add(len(programs))
+    assert len(counts) == 1
 
 
 def test_a_new_scale_or_zero_point_needs_no_new_kernel(gpu, programs):

@@ -58,6 +58,9 @@ def test_float64_arithmetic_is_refused_without_it(driver):
         (Call("sum", dtype="float64"), "float32"),
         (Call("mean"), "uint8"),
         (Call("avg_pool", 2), "int32"),
+        (Call("add", 1), "float64"),
+        (Call("divide", 3), "uint8"),
+        (Call("softmax"), "float64"),
     ]:
         assert_refused(call, dtype, f'{call.name}: .*float64.*opencl:0.*dtype="float32".*astype')
 
@@ -94,6 +97,7 @@ def test_an_embedded_device_may_lack_64_bit_integers(driver):
         (Call("sum"), "int32"),
         (Call("prod"), "uint8"),
         (Call("astype", "int64"), "float32"),
+        (Call("add", 1), "int64"),
     ]:
         assert_refused(call, dtype, f"{call.name}: .*64-bit integers.*opencl:0")
     with forbidding("long", "long4", "ulong", "ulong2", "ulong4"):
@@ -102,6 +106,7 @@ def test_an_embedded_device_may_lack_64_bit_integers(driver):
             (Typed("argmax"), "float32"),
             (Typed("avg_pool", 2), "uint8"),
             (Typed("pad", 1), "int64"),
+            (Typed("astype", "bool"), "int64"),
         ]:
             assert_right(call, dtype)
 

@@ -67,6 +67,20 @@ def test_a_winner_serves_any_scale_but_not_plain_integers(opencl, half_groups_wi
     assert group_of(lw.configure(SILU, plain, device=opencl)) == 2 * tuned
 
 
+def test_a_fused_group_is_timed_and_its_winner_serves_other_constants(opencl, rng, monkeypatch):
+    def chain(bias):
+        return lambda x: lw.sum(x[:, ::2] + bias, 1) * 2
+
+    monkeypatch.setattr(tune, "CANDIDATES", {"group": (-1,)})
+    monkeypatch.setattr(tune, "MARGIN", np.inf)
+    x, (first, second) = normal(rng, INFO.shape), normal(rng, (2, 2500))
+    usual = group_of(lw.configure(chain(first), x, device=opencl))
+    lw.configure(chain(first), x, device=opencl, tune=True)
+    later = lw.configure(chain(second), x, device=opencl)
+    assert group_of(later) == usual // 2
+    np.testing.assert_allclose(later.run(x), chain(second)(x), atol=1e-3)
+
+
 def test_other_types_can_be_timed(opencl, monkeypatch):
     monkeypatch.setattr(tune, "CANDIDATES", {"team": (1,)})
     t = lw.quantized(np.uint8([[1, 2], [4, 7]]), 0.5, 1)
