@@ -240,6 +240,9 @@ def _fused_functions(rng):
     for pixels in (4, 6, 3), (5, 7, 3):
         frame = rng.integers(0, 256, pixels, np.uint8)
         yield lambda x: (x[..., ::-1] / np.float32([2, 4, 8])).transpose(2, 0, 1), (frame,)
+    for dtype, shape in ("float32", (2, 37, 45)), ("int64", (1, 9, 70)), ("uint8", (2, 70, 9)):
+        yield lambda x: x.transpose(0, 2, 1)[:, ::-1], (rng.integers(0, 99, shape).astype(dtype),)
+    yield lambda x, y: x + y.transpose() * 2, tuple(small_integers(rng, (2, 19, 19)))
     yield lambda x: lw.pad(x[1:, ::-2], 1), (x,)
 
 

@@ -165,7 +165,7 @@ def assert_glsl(tmp_path):
 def test_every_kernel_is_also_glsl(gpu, programs, assert_glsl, monkeypatch, dtype):
     monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
     check_tour(gpu.id, dtype)
-    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {"average"}
+    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {"average", "transpose"}
     assert_glsl(programs.values())
 
 
@@ -178,7 +178,7 @@ def test_kernels_of_other_types_are_glsl_unless_they_compute_in_64_bits(gpu, pro
         for name, defines in programs.values()
         if not (defines["USES_DOUBLE"] or defines["USES_LONG"])
     ]
-    assert {name for name, _ in narrow} == set(sources.KERNELS)
+    assert {name for name, _ in narrow} == set(sources.KERNELS) - {"transpose"}
     assert_glsl(narrow)
 
 
@@ -187,6 +187,7 @@ def test_kernels_of_other_types_are_glsl_unless_they_compute_in_64_bits(gpu, pro
 def test_spliced_work_is_glsl_with_four_buffers(gpu, programs, assert_glsl, monkeypatch):
     monkeypatch.setattr(gpu, "max_buffers", 4)
     check_fused_tour(gpu.id)
+    assert "transpose" in {name for name, _ in programs.values()}
     assert max(defines["BUFFERS"].count("Block") for _, defines in programs.values()) == 4
     assert_glsl(programs.values())
 

@@ -24,6 +24,7 @@ from lanewise.backends.gpu.terms import (
     term_of,
     terms_in,
 )
+from lanewise.backends.gpu.transpose import crossing, transpose
 from lanewise.backends.gpu.walks import Walk
 from lanewise.backends.views import View, ceil_div, dense_strides
 from lanewise.dtypes import arithmetic_type
@@ -40,6 +41,7 @@ LONG_CODE_DEPTH = 2
 LONG_CODE_STEPS = 8
 # An item's runs are at least this far apart, so that its neighbours' loads join up with its own.
 MIN_PERIOD = 256
+GATHERS = False
 SECTOR_BYTES = 32  # Memory is written in these.
 
 
@@ -75,7 +77,10 @@ def map_kernel(builder: Builder, term: Term, y: View) -> tuple[Program, int, int
 
 def compute(builder: Builder, term: Term, y: View, note: str) -> None:
     """The positions of `term` are those of y."""
-    if isinstance(term, Read) and term.view.shape == y.shape:
+    if across := crossing(term):
+        transpose(builder, term, y, *across, note)
+        return
+    if GATHERS and isinstance(term, Read) and term.view.shape == y.shape:
         move(builder, term.view, y)
         return
     program, run, depth = map_kernel(builder, term, y)

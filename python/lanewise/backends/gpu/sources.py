@@ -18,6 +18,7 @@ _ELEMENTS = (*_SPLICES, "lanes", "elements")
 # The files of each kernel, after the prelude and common.cl.
 KERNELS = {
     "map": (*_SPLICES, "map"),
+    "transpose": (*_SPLICES, "transpose"),
     "coefficients": (*_NUMBERS, "runs", "lanes", "coefficients"),
     "reduce": (*_ELEMENTS, "folds", "lines", "reduce"),
     "normalize": (*_ELEMENTS, "folds", "norms", "lines", "normalize"),

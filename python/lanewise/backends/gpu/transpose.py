@@ -1,0 +1,76 @@
+"""Schedules element-wise work whose operands lie across its result, a tile at a time."""
+
+from __future__ import annotations
+
+import math
+
+from lanewise.backends.gpu.axes import size_of
+from lanewise.backends.gpu.builder import Builder, scaled
+from lanewise.backends.gpu.device import ceil_power_of_two, floor_power_of_two
+from lanewise.backends.gpu.listing import Listing
+from lanewise.backends.gpu.splices import Access, Splices
+from lanewise.backends.gpu.terms import Spliced, Term, reads_in
+from lanewise.backends.gpu.walks import Walk
+from lanewise.backends.views import View, ceil_div
+
+# With a shorter side than this, the loads of a map's neighbours already share their cache lines.
+MIN_SIDE = 8
+DEPTH = 8  # Elements that an item takes.
+_WORD_BYTES = 4
+
+
+def crossing(term: Term) -> tuple[Walk, int] | None:
+    """If most operands are dense along a leg other than the first: such a walk, and that leg."""
+    walks = [Walk.of(read) for read in reads_in(term)]
+    walks = [walk for walk in walks if not walk.is_broadcast]
+    found = [
+        (walk, i)
+        for walk in walks
+        for i, leg in enumerate(walk.legs)
+        if abs(leg.stride) == 1 and min(_sides(walk, i)) >= MIN_SIDE
+    ]
+    return found[0] if found and 2 * len(found) >= len(walks) else None
+
+
+def _sides(walk: Walk, i: int) -> tuple[int, int]:
+    """The rows and the columns, for any batch size."""
+    return walk.legs[i].typical_extent, math.prod([leg.typical_extent for leg in walk.legs[:i]])
+
+
+def transpose(builder: Builder, term: Term, y: View, walk: Walk, i: int, note: str) -> None:
+    listing, depth = Listing(term), scaled(DEPTH, builder.tuning.depth)
+    # Half as much again is for the padding of the tile's rows.
+    group = floor_power_of_two(builder.group_sharing(depth * max(y.itemsize, _WORD_BYTES) * 3 // 2))
+    rows, columns = map(ceil_power_of_two, _sides(walk, i))
+    # As square as the sides allow.
+    side = floor_power_of_two(math.isqrt(group * depth))
+    most_rows = min(rows, max(side, group * depth // columns))
+    builder.reach(size_of(y) + walk.legs[i].below * most_rows)
+    program = builder.kernel(
+        "transpose",
+        None,
+        None,
+        group,
+        splices=Splices(Spliced(y, term), y, Access(1)),
+        in_place=True,
+        USES_DOUBLE=listing.uses_double,
+        USES_LONG=listing.uses_long,
+        Y_BYTES=y.itemsize,
+        DEPTH=depth,
+        MOST_ROWS=most_rows,
+    )
+    cells = program.group * depth
+    tile_rows = min(most_rows, cells)
+    rows, columns = walk.legs[i].extent, walk.legs[i].below
+    down, across = ceil_div(rows, tile_rows), ceil_div(columns, cells // tile_rows)
+    builder.launch(
+        program,
+        size_of(y) // (rows * columns) * down * across,
+        "transpose: " + note,
+        x=None,
+        y=y,
+        rows=rows,
+        columns=columns,
+        across=across,
+        down=down,
+    )
