@@ -1,5 +1,10 @@
 // The arithmetic of indices, which every kernel shares.
 
+#ifndef SUBGROUP
+#define SUBGROUP 1
+#define TAKE_FROM_ITEM(type, v, item) {}
+#endif
+
 Index least(Index a, Index b) { return a < b ? a : b; }
 Index most(Index a, Index b) { return a > b ? a : b; }
 bool within(Index i, Index extent) { return to_unsigned(i) < to_unsigned(extent); }

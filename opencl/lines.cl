@@ -86,14 +86,20 @@ Held holding(uint word) {
   }
 
 // A tree brings each column's total to its first slice. No place is written twice, so one barrier
-// serves each level.
+// serves each level, and the levels within a subgroup need none.
+#define NEAR_SLICES (slices_are_adjacent != 0 ? SUBGROUP : 1)
 #define FOLD_SLICES                                                                         \
-  for (Index span = first_span; span > 0; span >>= 1) {                                     \
+  for (Index span = first_span; span >= NEAR_SLICES; span >>= 1) {                          \
     if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l];        \
     sync();                                                                                 \
     if (slice < span && slice + span < slices) {                                            \
       EACH_LANE states[l] = merge(states[l], partial[l * GROUP + item + span * slice_gap]); \
     }                                                                                       \
+  }                                                                                         \
+  for (Index span = least(first_span, NEAR_SLICES / 2); span > 0; span >>= 1) EACH_LANE {   \
+    State other = states[l];                                                                \
+    TAKE_FROM_ITEM(State, other, item + span)                                               \
+    states[l] = merge(states[l], other);                                                    \
   }
 
 #define FIRST_SEGMENT(l) (is_real[l] ? outers[l] * segments * inner + inners[l] : 0)

@@ -23,10 +23,14 @@
 
 #else
 #if !IS_SHORT
-  if (slice == 0) EACH_LANE partial[l * GROUP + item] = states[l];
-  sync();
+  if (slices <= NEAR_SLICES) {
+    if (slices > 1) EACH_LANE TAKE_FROM_ITEM(State, states[l], item - slice)
+  } else {
+    if (slice == 0) EACH_LANE partial[l * GROUP + item] = states[l];
+    sync();
+    EACH_LANE states[l] = partial[l * GROUP + item - slice * slice_gap];
+  }
   if (!is_real[0]) return;
-  EACH_LANE states[l] = partial[l * GROUP + item - slice * slice_gap];
 #endif
 
   // Backwards: the last steps are still held, and those before them are the likeliest to be cached.

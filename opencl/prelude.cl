@@ -119,9 +119,28 @@ float2 unpack_halves(uint word) { return vload_half2(0, (const half*)&word); }
 
 uint pack_halves(float2 v) {
   uint word;
+#if NVIDIA_GENERATION >= 8
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(v.y), "f"(v.x));
+#else
   vstore_half2_rte(v, 0, (half*)&word);
+#endif
   return word;
 }
+
+// Each SUBGROUP of items in a row can read one another's registers, if all of them do so at once.
+#if NVIDIA_GENERATION >= 7 && GROUP >= 32
+#define SUBGROUP 32
+#define TAKE_FROM_ITEM(type, v, item)                                   \
+  {                                                                     \
+    union { type whole; uint words[sizeof(type) / 4]; } taken;          \
+    taken.whole = v;                                                    \
+    UNROLL for (int w = 0; w < sizeof(type) / 4; ++w) {                 \
+      asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;"              \
+                   : "+r"(taken.words[w]) : "r"(to_int(item)));         \
+    }                                                                   \
+    v = taken.whole;                                                    \
+  }
+#endif
 
 // From Ampere on, one instruction does the work of each of these in reals.cl.
 #if NVIDIA_GENERATION >= 8 && !USES_DOUBLE

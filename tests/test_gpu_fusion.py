@@ -25,6 +25,7 @@ CHAINS = {
     "best": (lambda x: best(x, 1), 1, 0, ((9, 48),)),
     "layer norm": (lambda x: lw.layer_norm(x, gamma=GAMMA, beta=GAMMA), 1, 0, ((9, 48),)),
     "reshaped": (lambda x: lw.softmax(x).reshape(-1), 1, 0, ((9, 48),)),
+    "shuffle": (lambda x: x.reshape(9, 4, 12).transpose(0, 2, 1).reshape(9, 48), 1, 0, ((9, 48),)),
     "shared": (lambda x: (lw.sum(y := x * 2, 1), lw.max(y, 1)), 2, 0, ((9, 48),)),
 }
 

@@ -165,7 +165,10 @@ def assert_glsl(tmp_path):
 def test_every_kernel_is_also_glsl(gpu, programs, assert_glsl, monkeypatch, dtype):
     monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
     check_tour(gpu.id, dtype)
-    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {"average", "transpose"}
+    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {
+        "average",
+        "transpose",
+    }
     assert_glsl(programs.values())
 
 

@@ -69,7 +69,7 @@ class Gpu:
         while True:
             common = {"GROUP": group, "LONG_INDEX": is_long, "NVIDIA_GENERATION": generation}
             native = self._program(name, {**defines, **common})
-            if group <= max(native.max_group, 1):
+            if group <= max(native.max_group, 1) * self.vendor.growth:
                 return Kernel(name, native, group)
             group = floor_power_of_two(native.max_group)
 

@@ -82,7 +82,7 @@ def _node(group: Group) -> Node:
         for view, term in zip(views, loads, strict=True):
             inputs.append(view and term and dense_view(view.shape, term.dtype, view.order()))
         results = [each.view for each in host.results]
-        if inputs[0] and inputs[0].dtype == host.uses[0].view.dtype:  # No table has decoded it.
+        if inputs[0] and views[0] and inputs[0].dtype == views[0].dtype:  # No table decoded it.
             inputs[0] = inputs[0].coded(host.node.reads)
         results[0] = results[0].coded(host.node.writes)
     values = [each.value for each in arrays]

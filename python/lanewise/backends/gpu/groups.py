@@ -7,7 +7,8 @@ that is its only reader, which is then computed where that is stored.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ import numpy as np
 from lanewise.arguments import Shape
 from lanewise.backends.gpu.arithmetic import only_moves
 from lanewise.backends.gpu.axes import size_of
-from lanewise.backends.gpu.flow import TABLE_ROWS, Lens, Stored, Use, Work, through
+from lanewise.backends.gpu.flow import TABLE_ROWS, Stored, Use, Work, through
 from lanewise.backends.gpu.terms import Number, Outcome, Read, Step, Term, reads_in
 from lanewise.backends.views import View, dense_strides
+from lanewise.dtypes import FLOAT32, is_float
 from lanewise.graph import forms
 from lanewise.graph.activation import IDENTITY
 
@@ -57,6 +59,23 @@ def _moves(work: Work) -> bool:
     return only_moves(work.form, x.view.coded(node.reads), work.results[0].view.coded(node.writes))
 
 
+def _unrounded(term: Term, host: Work) -> Term:
+    """Rounding arithmetic to a short float is dear, and a sum or an extreme does not need it."""
+    if not isinstance(term, Step) or isinstance(term.form, forms.Copy):
+        return term
+    is_short = is_float(term.dtype) and term.dtype.itemsize < FLOAT32.itemsize
+    folds = getattr(host.form, "fold", None) in ("sum", "min", "max") and len(host.results) == 1
+    return replace(term, dtype=FLOAT32) if is_short and folds else term
+
+
+def _keeps_positions(use: Use, order: Shape) -> bool:
+    """Whether work in this order meets the elements just as they are stored."""
+    own, view = use.stored.view, through(use.stored.view, use.lens)
+    if not (view and view.nbytes == own.nbytes):
+        return False
+    return view.lies_like(dense_strides(view.shape, view.dtype, order))
+
+
 class _Expansion:
     """Makes terms of a group's members, by taking views back to the arrays that stay in memory."""
 
@@ -64,9 +83,10 @@ class _Expansion:
         self.arrays: list[Stored] = []
         self._makers = {stored: work for work in members for stored in work.results}
         self._host = host
-        self._terms: dict[tuple[Stored, Lens, Shape], Term] = {}
+        self._terms: dict[Hashable, Term] = {}
         self._steps_left = MAX_SPLICED_STEPS if host else MAX_STEPS
         self._repeats_left = MAX_REPEATED_STEPS
+        self._keeps_axes = False  # A host knows steady operands by its own axes.
 
     def read(self, use: Use, order: Shape) -> Read:
         if (view := through(use.stored.view, use.lens)) is None:
@@ -77,7 +97,7 @@ class _Expansion:
         return Read(View((slot, *view.operand[1:]), view.shape, view.strides), order)
 
     def term(self, use: Use, order: Shape) -> Term:
-        if (key := (*use, order)) not in self._terms:
+        if (key := (*use, order, self._keeps_axes)) not in self._terms:
             self._terms[key] = self._expand(use, order)
         return self._terms[key]
 
@@ -88,7 +108,11 @@ class _Expansion:
         if work is None:
             return self.read(use, order)
         if work is self._host:
-            return self._outcome(use, order)
+            if not _keeps_positions(use, order):
+                raise _MisfitError
+            return self._terms.setdefault(stored, Outcome(stored.view.dtype))
+        if use.lens and not self._keeps_axes and _keeps_positions(use, order):
+            return self.term(Use(stored), work.orders[0])  # Its operands need not follow a reshape.
         self._steps_left -= 1
         shape = use.lens[-1][1] if use.lens else stored.view.shape
         self._repeats_left -= size_of(stored.view) < size_of(View(stored.view.operand, shape, ()))
@@ -100,22 +124,14 @@ class _Expansion:
         node = work.node
         return Step(work.form, tuple(operands), stored.view.dtype, node.reads, node.writes)
 
-    def _outcome(self, use: Use, order: Shape) -> Term:
-        """Each of the host's results must be at the same position as what is made of it."""
-        own, view = use.stored.view, through(use.stored.view, use.lens)
-        if not (view and view.nbytes == own.nbytes):
-            raise _MisfitError
-        if not view.lies_like(dense_strides(view.shape, view.dtype, order)):
-            raise _MisfitError
-        return self._terms.setdefault((use.stored, (), ()), Outcome(own.dtype))
-
     def input_of_host(self, host: Work) -> Term:
         x, *others = host.uses
         assert x is not None
         order = tuple(x.view.order())
+        self._keeps_axes = True
         term = self.term(x, order)
         if not (table := others[0] if others else None):
-            return term
+            return _unrounded(term, host)
         # A reduction's table dequantizes its input.
         axis, shape = host.form.channel_axis, x.view.shape
         rows = [
@@ -130,9 +146,9 @@ def _group(root: Work, host: Work | None, members: frozenset[Work]) -> Group:
     if host is None:
         loads = [expansion.term(Use(root.results[0]), root.orders[0])]
     elif isinstance(host.form, HOSTS):
-        loads = [expansion.input_of_host(host)]
         if root is not host:
             store = expansion.term(Use(root.results[0]), root.orders[0])
+        loads = [expansion.input_of_host(host)]
     else:
         loads = [use and expansion.read(use, tuple(use.view.order())) for use in host.uses]
     return Group(root, host, members, expansion.arrays, loads, store)

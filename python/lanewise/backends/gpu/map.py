@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from lanewise.backends.gpu.arithmetic import in_reals, loaded_bytes, run_for
 from lanewise.backends.gpu.axes import QUAD_BYTES, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
-from lanewise.backends.gpu.gather import arranged, move
+from lanewise.backends.gpu.gather import arranged
 from lanewise.backends.gpu.listing import Listing, kind_of
 from lanewise.backends.gpu.splices import Access, Splices
 from lanewise.backends.gpu.terms import (
@@ -41,7 +41,6 @@ LONG_CODE_DEPTH = 2
 LONG_CODE_STEPS = 8
 # An item's runs are at least this far apart, so that its neighbours' loads join up with its own.
 MIN_PERIOD = 256
-GATHERS = False
 SECTOR_BYTES = 32  # Memory is written in these.
 
 
@@ -79,9 +78,6 @@ def compute(builder: Builder, term: Term, y: View, note: str) -> None:
     """The positions of `term` are those of y."""
     if across := crossing(term):
         transpose(builder, term, y, *across, note)
-        return
-    if GATHERS and isinstance(term, Read) and term.view.shape == y.shape:
-        move(builder, term.view, y)
         return
     program, run, depth = map_kernel(builder, term, y)
     cycles = [Walk.of(read).cycle or 1 for read in reads_in(term)]

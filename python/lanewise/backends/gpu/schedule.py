@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from lanewise.arguments import Shape
 from lanewise.backends.gpu import gather, map, reduce, window
 from lanewise.backends.gpu.axes import size_of
 from lanewise.backends.gpu.builder import Builder, Tuning
@@ -13,7 +12,7 @@ from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.fusion import Fused
 from lanewise.backends.gpu.groups import HOSTS
 from lanewise.backends.gpu.terms import Outcome, Read, Spliced, Term, rewritten
-from lanewise.backends.placement import Placed
+from lanewise.backends.placement import Placed, result_order
 from lanewise.backends.views import View
 from lanewise.graph import forms
 
@@ -49,15 +48,15 @@ def remember_tuning(gpu: Gpu, placed: Placed, tuning: Tuning) -> None:
     _tuning_entry(gpu, placed).write(" ".join([str(power) for power in tuning]).encode())
 
 
-def _bound(term: Term, arrays: Sequence[View], order: Shape | None = None) -> Term:
-    """With the places that its arrays were given, and perhaps for another order of positions."""
+def _bound(term: Term, arrays: Sequence[View]) -> Term:
+    """With the places that its arrays were given."""
 
     def bind(leaf: Read | Outcome) -> Term:
         if isinstance(leaf, Outcome):
             return leaf
         view, (number, offset, dtype) = leaf.view, leaf.view.operand
         place = (*arrays[number].moved(offset)[:2], dtype)
-        return Read(View(place, view.shape, view.strides), order or leaf.order)
+        return Read(View(place, view.shape, view.strides), leaf.order)
 
     return rewritten(term, bind)
 
@@ -85,30 +84,29 @@ def _input(builder: Builder, host: forms.Form, dense: View, term: Term) -> View:
     return Spliced(dense, term)
 
 
-def _schedule(builder: Builder, placed: Placed) -> None:
-    node, _, results = placed
-    form: Fused = node.form
-    arrays = _arrays(builder, placed)
-    builder.reach(*[size_of(view) for view in (*arrays, *form.inputs, *results) if view])
-    if form.host is None:
-        (term,), (y,) = form.loads, results
-        assert term is not None
-        map.compute(builder, _bound(term, arrays, tuple(y.order())), y, node.name)
-        return
-
+def _schedule_host(builder: Builder, form: Fused, arrays: list[View], places: list[View]) -> None:
     inputs = [
-        dense and term and _input(builder, form.host, dense, _bound(term, arrays))
+        _input(builder, form.host, dense, _bound(term, arrays)) if dense and term else None
         for dense, term in zip(form.inputs, form.loads, strict=True)
     ]
-    assert node.orders is not None
-    with gather.written(builder, results, node.orders[0]) as places:
-        places = [
-            View((place.operand[0], 0, own.dtype), own.shape, own.strides, own.coding)
-            for place, own in zip(places, form.results, strict=True)
-        ]
-        if form.store and not isinstance(form.store, Outcome):
-            places[0] = Spliced(places[0], _bound(form.store, arrays))
-        _SCHEDULERS[type(form.host)](builder, form.host, *inputs, *places)
+    results = [
+        View((place.operand[0], 0, own.dtype), own.shape, own.strides, own.coding)
+        for place, own in zip(places, form.results, strict=True)
+    ]
+    if form.store and not isinstance(form.store, Outcome):
+        results[0] = Spliced(results[0], _bound(form.store, arrays))
+    _SCHEDULERS[type(form.host)](builder, form.host, *inputs, *results)
+
+
+def _schedule(builder: Builder, placed: Placed) -> None:
+    node, _, results = placed
+    form, arrays = node.form, _arrays(builder, placed)
+    builder.reach(*[size_of(view) for view in (*arrays, *form.inputs, *results) if view])
+    with gather.written(builder, results, result_order(node, placed.inputs)) as places:
+        if form.host is None:
+            map.compute(builder, _bound(form.loads[0], arrays), places[0], node.name)
+        else:
+            _schedule_host(builder, form, arrays, places)
 
 
 def schedule_node(builder: Builder, placed: Placed, tuning: Tuning) -> list[str]:

@@ -15,32 +15,39 @@ from lanewise.backends.views import View, ceil_div
 
 # With a shorter side than this, the loads of a map's neighbours already share their cache lines.
 MIN_SIDE = 8
-DEPTH = 8  # Elements that an item takes.
+MIN_WIDE_ROWS = 3
+DEPTH = 16  # Elements that an item takes.
 _WORD_BYTES = 4
 
 
 def crossing(term: Term) -> tuple[Walk, int] | None:
     """If most operands are dense along a leg other than the first: such a walk, and that leg."""
-    walks = [Walk.of(read) for read in reads_in(term)]
-    walks = [walk for walk in walks if not walk.is_broadcast]
-    found = [
-        (walk, i)
-        for walk in walks
-        for i, leg in enumerate(walk.legs)
-        if abs(leg.stride) == 1 and min(_sides(walk, i)) >= MIN_SIDE
-    ]
-    return found[0] if found and 2 * len(found) >= len(walks) else None
+    found, others = [], 0
+    for read in reads_in(term):
+        if (walk := Walk.of(read)).is_broadcast:
+            continue
+        # A map would load such an operand again for each row.
+        least_rows = MIN_WIDE_ROWS if read.view.itemsize >= _WORD_BYTES else MIN_SIDE
+        legs = [
+            i
+            for i, leg in enumerate(walk.legs)
+            if abs(leg.stride) == 1 and leg.extent >= least_rows and leg.below >= MIN_SIDE
+        ]
+        found += [(walk, i) for i in legs[:1]]
+        others += not legs
+    return found[0] if found and len(found) >= others else None
 
 
 def _sides(walk: Walk, i: int) -> tuple[int, int]:
-    """The rows and the columns, for any batch size."""
-    return walk.legs[i].typical_extent, math.prod([leg.typical_extent for leg in walk.legs[:i]])
+    """The rows and the columns."""
+    return walk.legs[i].extent, walk.legs[i].below
 
 
 def transpose(builder: Builder, term: Term, y: View, walk: Walk, i: int, note: str) -> None:
     listing, depth = Listing(term), scaled(DEPTH, builder.tuning.depth)
     # Half as much again is for the padding of the tile's rows.
-    group = floor_power_of_two(builder.group_sharing(depth * max(y.itemsize, _WORD_BYTES) * 3 // 2))
+    room = builder.group_sharing(depth * max(y.itemsize, _WORD_BYTES) * 3 // 2)
+    group = floor_power_of_two(min(room, max(builder.group // 2, 1)))
     rows, columns = map(ceil_power_of_two, _sides(walk, i))
     # As square as the sides allow.
     side = floor_power_of_two(math.isqrt(group * depth))
@@ -61,7 +68,7 @@ def transpose(builder: Builder, term: Term, y: View, walk: Walk, i: int, note: s
     )
     cells = program.group * depth
     tile_rows = min(most_rows, cells)
-    rows, columns = walk.legs[i].extent, walk.legs[i].below
+    rows, columns = _sides(walk, i)
     down, across = ceil_div(rows, tile_rows), ceil_div(columns, cells // tile_rows)
     builder.launch(
         program,

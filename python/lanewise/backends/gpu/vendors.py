@@ -14,7 +14,9 @@ class Vendor(NamedTuple):
     # A group sees what others stored before an atomic operation, which OpenCL 1.2 does not promise.
     # A long reduction then needs only one launch.
     has_device_fence: bool = False
-    growth: int = 1  # How many times larger a group may be, to hold a long line in its registers.
+    # How many times larger a group may be, to hold a long line in its registers. NVIDIA's driver
+    # says 256 of every kernel, but builds each for the group that it requires.
+    growth: int = 1
 
 
 # The first match holds.
