@@ -86,8 +86,9 @@ Held holding(uint word) {
   }
 
 // A tree brings each column's total to its first slice. No place is written twice, so one barrier
-// serves each level, and the levels within a subgroup need none.
-#define NEAR_SLICES (slices_are_adjacent != 0 ? SUBGROUP : 1)
+// serves each level, and the levels within a subgroup need none. Only a kernel that IS_NARROW
+// spends registers on those.
+#define NEAR_SLICES (IS_NARROW != 0 && slices_are_adjacent != 0 ? SUBGROUP : 1)
 #define FOLD_SLICES                                                                         \
   for (Index span = first_span; span >= NEAR_SLICES; span >>= 1) {                          \
     if (within(slice - span, span)) EACH_LANE partial[l * GROUP + item] = states[l];        \

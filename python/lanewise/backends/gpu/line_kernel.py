@@ -13,7 +13,7 @@ from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.device import ceil_power_of_two, floor_power_of_two
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.splices import Access, Splices
-from lanewise.backends.gpu.teams import Lines
+from lanewise.backends.gpu.teams import NARROW, Lines
 from lanewise.backends.gpu.terms import Spliced, reads_in, term_of
 from lanewise.backends.gpu.walks import Walk
 from lanewise.backends.views import View, ceil_div
@@ -234,6 +234,7 @@ def _build(builder: Builder, job: Job, shape: Shape) -> LineKernel:
         STAGED_BYTES=_staged_bytes(job) if shape.name == "STAGED" else 0,
         DEPTH=depth,
         IS_SHORT=shape.is_short,
+        IS_NARROW=job.typical[0].inner < NARROW,
         JOINS=may_join,
         KEEPS_EXTREMES=job.extremes is not None,
         WINDOWS=job.has_windows,

@@ -26,12 +26,14 @@ ROW_STEPS = 20
 # Yet a row has enough items to read whole cache lines, while each keeps this many steps.
 # Normalizing insists more, since it stores too.
 ROW_TEAM = CACHE_LINE_BYTES // QUAD_BYTES
-TEAM_STEPS = 3
-NORMALIZE_TEAM_STEPS = 2
+TEAM_STEPS = 6
+NORMALIZE_TEAM_STEPS = 4
 # Lines are shared until there are items for this much of the device. Registers keep it from holding
 # many more, and every doubling of a team adds a level to its tree.
 FILL = 1 / 2
-FILL_ACROSS = 1
+FILL_ACROSS = 2
+# A State of several lanes takes so many registers that the device holds only this share of its items.
+WIDE_STATE_FILL = 1 / 2
 # Lines that are cut may fill this little of it.
 LEAST_FILL = 1 / 2
 LEAST_FILL_ACROSS = 1 / 4
@@ -100,7 +102,10 @@ class Folder:
         if shape.name == "STAGED":
             return share_out_staged(lines, program.group, program.group * STAGED_ELEMENTS)
         may_join = may_join and is_last and not of_states
-        room = Room(program.group, self._builder.gpu.capacity, may_join)
+        capacity = self._builder.gpu.capacity
+        if not self._job.state_is_lane:
+            capacity = int(capacity * WIDE_STATE_FILL)
+        room = Room(program.group, capacity, may_join)
         return share_out(lines, self._appetite(lines, of_states), room, copies)
 
     def _states_of(self, lines: Lines, teams: Teams) -> View:

@@ -144,8 +144,8 @@ class Listing:
     def _activated(self, real: str, activation: Activation, dtype: DType) -> str:
         if activation == IDENTITY:
             return real
-        name, *parameters = activation.kernel
-        a, b = [self._real(self._number(float(each), dtype)) for each in parameters]  # type: ignore[arg-type]
+        name, first, second = activation.kernel
+        a, b = [self._real(self._number(float(each), dtype)) for each in (first, second)]
         return f"apply_{name}({real}, {a}, {b})"
 
     def _step(self, step: Step, operands: list[_Bits]) -> str:

@@ -20,7 +20,7 @@ from lanewise.dtypes import FLOAT32
 from lanewise.graph import forms
 
 # A first stage this long leaves too few States for the later ones to matter.
-LONG_STAGE = 32
+LONG_STAGE = 128
 # Beside a larger epsilon, squares that underflow are nothing.
 FAINT_EPSILON = 2.0**-60
 

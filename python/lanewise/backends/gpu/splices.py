@@ -149,8 +149,9 @@ class Splices:
         fetches = _Fetches([], [])
 
         def argument(term: Term) -> str:
-            is_read = isinstance(term, Read)
-            return self._fetch(term, "with", fetches, self._access.run) if is_read else "bits"  # type: ignore[arg-type]
+            if isinstance(term, Read):
+                return self._fetch(term, "with", fetches, self._access.run)
+            return "bits"
 
         self.defines["ON_STORE(bits, with, e)"] = self._function("store", listing, argument)
         self.defines |= {

@@ -15,8 +15,8 @@ from lanewise.backends.views import View, ceil_div
 
 # With a shorter side than this, the loads of a map's neighbours already share their cache lines.
 MIN_SIDE = 8
-MIN_WIDE_ROWS = 3
-DEPTH = 16  # Elements that an item takes.
+MIN_WIDE_ROWS = 3  # For elements of a word or more.
+DEPTH = 8  # Elements that an item takes.
 _WORD_BYTES = 4
 
 
@@ -46,6 +46,7 @@ def _sides(walk: Walk, i: int) -> tuple[int, int]:
 def transpose(builder: Builder, term: Term, y: View, walk: Walk, i: int, note: str) -> None:
     listing, depth = Listing(term), scaled(DEPTH, builder.tuning.depth)
     # Half as much again is for the padding of the tile's rows.
+    # Small groups fill each other's gaps, between their loads and their stores.
     room = builder.group_sharing(depth * max(y.itemsize, _WORD_BYTES) * 3 // 2)
     group = floor_power_of_two(min(room, max(builder.group // 2, 1)))
     rows, columns = map(ceil_power_of_two, _sides(walk, i))

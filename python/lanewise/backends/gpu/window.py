@@ -37,7 +37,7 @@ MIN_FIXED_ELEMENTS = 512
 # loads in flight.
 ROWS = 2
 MAX_ROWS = 16
-MAX_WIDE_ROWS = 8
+MAX_WIDE_ROWS = 8  # For four columns or channels at once.
 SINGLE_ROWS = 8
 AMPLE_TAPS = 16  # One window of so many has enough in flight.
 # Where rows allow no loads of four, items share the columns of a window this wide, unless more than
@@ -128,7 +128,7 @@ def _rows_for(
         limit = MAX_WIDE_ROWS if _RUNS[access] == 4 else MAX_ROWS
         most = min(ROWS * (height.span - height.step), limit)
     if access == "SINGLES" and height.step == 1 and not has_indices:
-        most = max(most, SINGLE_ROWS)
+        most = max(min(2 * most, MAX_ROWS), SINGLE_ROWS)
     most = scaled(most, builder.tuning.depth)
     return ceil_div(height.outputs, ceil_div(height.outputs, most))
 
