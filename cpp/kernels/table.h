@@ -115,6 +115,25 @@ struct PointwiseTile {
 
 using PointwiseKernel = void (*)(const PointwiseTile&);
 
+// Softmax: of dense rows. Their exponentials wait in `powers`, which may be `x` or `y`.
+struct SoftmaxTile {
+  const Byte* x;
+  Byte *powers, *y;
+  Index x_stride, powers_stride, y_stride;
+  Index rows, columns;
+  Index x_ahead, y_ahead;
+};
+
+using SoftmaxKernel = void (*)(const SoftmaxTile&);
+
+// Weigh: a kScale by rows, times `gamma` by columns; or an Affine, times `gamma` and plus `beta`.
+struct WeighTile {
+  MapTile map;
+  const Byte *gamma, *beta;
+};
+
+using WeighKernel = void (*)(const WeighTile&);
+
 // Transpose: the dense rows of `x` become the columns of `y`, whose own rows are dense.
 struct TransposeTile {
   const Byte* x;
@@ -285,6 +304,8 @@ struct Kernels {
   MapKernel (*coded_map)(MapOp, DType x, DType y);
   // Operand i has one value for each row if bit i of `scalars` is set.
   PointwiseKernel (*pointwise)(Formula, unsigned scalars);
+  SoftmaxKernel (*softmax)(bool takes_log);
+  WeighKernel (*weigh)(DType x, bool centres);
   TransposeKernel (*transpose)(DType x);
   FoldKernel (*fold)(Fold, Direction, DType x);
   WindowKernel (*window)(const WindowVariant&);
