@@ -1,5 +1,5 @@
-// Between elements and the numbers that kernels compute with. An element is the low bits of a uint2,
-// whose other bits may be anything. Its type is a kind and a size in bytes, and those are always
+// Between elements and the numbers that kernels compute with. An element is the low bits of a
+// uint2, whose other bits may be anything. Its type is a kind and a size in bytes. Those are always
 // constants, so each call leaves only one of its branches.
 
 #define ABSENT 0
@@ -43,7 +43,8 @@ Real real_from(uint2 bits, int kind, int size) {
 // Truncates, to the nearest integer that the type holds. NaN gives zero.
 uint2 saturated(Real v, int kind, int size) {
   int digits = digits_of(kind, size);
-  uint2 greatest = size == 8 ? make_uint2(~0u, ~0u >> (64 - digits)) : in_word(~0u >> (32 - digits));
+  uint top = ~0u >> (-digits & 31);
+  uint2 greatest = size == 8 ? make_uint2(~0u, top) : in_word(top);
   if (v >= power_of_two(digits)) return greatest;
   if (kind == SIGNED && v < -power_of_two(digits)) return ~greatest;
   Real held = (kind == SIGNED ? !is_nan(v) : v > 0.0f) ? v : 0.0f;

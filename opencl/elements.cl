@@ -1,5 +1,5 @@
-// From the elements of x to Lanes, and from Results to the elements of y. Their types are X_KIND and
-// X_BYTES, and Y_KIND and Y_BYTES. With X_CODED or Y_CODED they are codes, and the kernel's
+// From the elements of x to Lanes, and from Results to the elements of y. Their types are X_KIND
+// and X_BYTES, and Y_KIND and Y_BYTES. With X_CODED or Y_CODED they are codes, and the kernel's
 // `codings` has the zero point and scale of x, and then those of y.
 
 #define Y_IS_HALF (Y_KIND == FLOATING && Y_BYTES == 2)
@@ -40,17 +40,17 @@ uint2 encode(Result v, float4 codings) {
 #define lane_at(held, e, steady) decode(ON_LOAD(held, e, steady), codings)
 
 // Stores `count` elements, as the i-th such of a buffer. `result` may depend on e.
-#define STORE(buffer, i, count, fetch, result)                       \
-  {                                                                  \
-    Index place = i;                                                 \
-    ToStore with;                                                    \
-    fetch(with, place)                                               \
-    Run run = empty_run();                                           \
-    EACH_ELEMENT(count) {                                            \
-      uint2 bits = encode(result, codings);                          \
+#define STORE(buffer, i, count, fetch, result)                           \
+  {                                                                      \
+    Index place = i;                                                     \
+    ToStore with;                                                        \
+    fetch(with, place)                                                   \
+    Run run = empty_run();                                               \
+    EACH_ELEMENT(count) {                                                \
+      uint2 bits = encode(result, codings);                              \
       run = with_element(run, STORED_BYTES, e, ON_STORE(bits, with, e)); \
-    }                                                                \
-    store_run(buffer, count * STORED_BYTES, place, run)              \
+    }                                                                    \
+    store_run(buffer, count * STORED_BYTES, place, run)                  \
   }
 #define STORE_ONE(buffer, at, result) STORE(buffer, at, 1, FETCH_ONE_TO_STORE, result)
 #define STORE_RUN(buffer, i, result) STORE(buffer, i, RUN, FETCH_RUN_TO_STORE, result)

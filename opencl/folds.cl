@@ -1,4 +1,4 @@
-// What reductions and windows compute. FOLD chooses a State, which sums up a set of elements:
+// What reductions, normalizers and windows compute. FOLD chooses a State, which sums up elements:
 //
 //   nothing()             of no elements
 //   leaf(v, position)     of one
@@ -320,7 +320,8 @@ State fold4(Lane4 v, Index position, Index gap) {
 #elif FOLD == EXPONENTIALS
   Real top = max_or_nan(max_or_nan(max_or_nan(v.x, v.y), max_or_nan(v.z, v.w)), LOWEST);
   Real4 gaps = v - make_real4(top);
-  return state_of(top, rough_exp(gaps.x) + rough_exp(gaps.y) + rough_exp(gaps.z) + rough_exp(gaps.w));
+  Real total = rough_exp(gaps.x) + rough_exp(gaps.y) + rough_exp(gaps.z) + rough_exp(gaps.w);
+  return state_of(top, total);
 #endif
   return then(then(leaf(v.x, position), leaf(v.y, position + gap)),
               then(leaf(v.z, position + 2 * gap), leaf(v.w, position + 3 * gap)));

@@ -1,4 +1,4 @@
-// The functions of Reals that spliced work calls, beside the activations and what both dialects have.
+// What spliced work calls, beside the activations and the functions that both dialects have.
 
 #if USES_DOUBLE
 

@@ -16,8 +16,8 @@
 #define PACKED 3    // Four dense lines in a run, no longer than DEPTH. Their length is pinned.
 #define STAGED 4    // A short dense line. The group loads its tile side by side, into `tile`.
 
-// A ROW may also be of pixels, whose ROW_LANES channels are each a line. It is then counted in pixels,
-// and a step is RUN of those.
+// A ROW may also be of pixels, whose ROW_LANES channels are each a line. It is then counted in
+// pixels, and a step is RUN of those.
 #define LANES (SHAPE == ROW ? ROW_LANES : SHAPE == STAGED ? 1 : 4)
 #define ARE_CONSECUTIVE (SHAPE == ADJACENT || SHAPE == PACKED)
 #define EACH_LANE UNROLL for (int l = 0; l < LANES; ++l)
@@ -113,7 +113,8 @@ Held holding(uint word) {
 // by side should read side by side, so `slices_are_adjacent` says which of the two varies faster,
 // and `fastest` is its count. `weight` turns a position in a line into a part of an index.
 // A line has `pieces` segments. If there are more, they take the same line of later copies of x.
-// With KEEPS_EXTREMES, y takes their indices. `arrivals` has a zero for each tile, and is left so.
+// With KEEPS_EXTREMES, y takes their indices.
+// `arrivals` has a zero for each tile, and is left so.
 // `window` is (size, step, before, extent), and a window's divisor counts the cells in `counted`.
 KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
        VALUE(int, source) VALUE(int, keeps_states) VALUE(int, keeps_factors) VALUE(int, joins)
@@ -182,6 +183,7 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
   Index first_step = (head + head_edges) / RUN + slice;
   Index end_step = (head + head_edges + body) / RUN;
 #define EDGE(i) (head + i + (i < head_edges ? 0 : body))
+#define IN_EDGE(l) lane_at(edge[l], 0, steady[l])
 #define HOLD_EDGE(i) EACH_LANE FETCH_ONE(edge[l], EDGE(i) * LANES + l)
 #else
   Index first_step = first + slice;
@@ -208,10 +210,10 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
       HOLD(next)
 #if SHAPE == ROW
 #define TERM(pixel) IN_STEP(k, (part + pixel) * LANES + l)
-#define FOLD_RUN                                                                           \
-  UNROLL for (int part = 0; part < RUN; part += 4) EACH_LANE {                             \
-    Lane4 v = make_lane4(TERM(0), TERM(1), TERM(2), TERM(3));                              \
-    states[l] = then(states[l], fold4(v, (next + k * slices) * RUN + part - origin, 1));   \
+#define FOLD_RUN                                                                         \
+  UNROLL for (int part = 0; part < RUN; part += 4) EACH_LANE {                           \
+    Lane4 v = make_lane4(TERM(0), TERM(1), TERM(2), TERM(3));                            \
+    states[l] = then(states[l], fold4(v, (next + k * slices) * RUN + part - origin, 1)); \
   }
       // If a short fold had the same test as its load, a compiler might do them in turns.
       if (FOLD <= MAX && next + (DEPTH - 1) * slices < end_step) {
@@ -239,7 +241,7 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
 #if SHAPE == ROW
     for (Index i = slice; i < edges; i += slices) {
       if (i != slice) HOLD_EDGE(i)
-      EACH_LANE states[l] = merge(states[l], leaf(lane_at(edge[l], 0, steady[l]), EDGE(i) - origin));
+      EACH_LANE states[l] = merge(states[l], leaf(IN_EDGE(l), EDGE(i) - origin));
     }
 #endif
     EACH_LANE states[l] = moved(states[l], weight, 0);

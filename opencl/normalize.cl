@@ -48,7 +48,9 @@
 #elif SHAPE == ADJACENT
       STORE_RUN(y, FOUR_AT(at), normalized(HELD(k, e), states[e]))
 #else
-      EACH_LANE if (is_real[l]) STORE_ONE(y, starts[l] + at * inner, normalized(HELD(k, l), states[l]))
+      EACH_LANE if (is_real[l]) {
+        STORE_ONE(y, starts[l] + at * inner, normalized(HELD(k, l), states[l]))
+      }
 #endif
     }
   }
@@ -56,7 +58,7 @@
   for (Index i = slice; i < edges; i += slices) {
     Held edge[LANES];
     HOLD_EDGE(i)
-    EACH_LANE STORE_ONE(y, EDGE(i) * LANES + l, normalized(lane_at(edge[l], 0, steady[l]), states[l]))
+    EACH_LANE STORE_ONE(y, EDGE(i) * LANES + l, normalized(IN_EDGE(l), states[l]))
   }
 #endif
 #endif

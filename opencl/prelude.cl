@@ -12,10 +12,10 @@
 // reads the first list, adds what spliced work needs, and leaves out the buffers that are not used.
 // It writes the rest as BUFFERS, each with the name and number that GLSL gives its block.
 //
-// Each argument slows a launch, so the values travel as one. VALUE_FIELDS has those that travel, and
-// VALUE_NAMES declares them all: one that is pinned becomes a constant, for the compiler to fold.
-#define KERNEL(signature, arrays)                                                            \
-  STRUCT(Values, VALUE_FIELDS)                                                               \
+// Each argument slows a launch, so the values travel as one. VALUE_FIELDS has those that travel,
+// and VALUE_NAMES declares them all: a pinned one becomes a constant, for the compiler to fold.
+#define KERNEL(signature, arrays)                                                             \
+  STRUCT(Values, VALUE_FIELDS)                                                                \
   kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(BUFFERS Values values) { \
     arrays VALUE_NAMES
 #define READS(block, binding, name) global const uint* restrict name,
@@ -130,15 +130,15 @@ uint pack_halves(float2 v) {
 // Each SUBGROUP of items in a row can read one another's registers, if all of them do so at once.
 #if NVIDIA_GENERATION >= 7 && GROUP >= 32
 #define SUBGROUP 32
-#define TAKE_FROM_ITEM(type, v, item)                                   \
-  {                                                                     \
-    union { type whole; uint words[sizeof(type) / 4]; } taken;          \
-    taken.whole = v;                                                    \
-    UNROLL for (int w = 0; w < sizeof(type) / 4; ++w) {                 \
-      asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;"              \
-                   : "+r"(taken.words[w]) : "r"(to_int(item)));         \
-    }                                                                   \
-    v = taken.whole;                                                    \
+#define TAKE_FROM_ITEM(type, v, item)                           \
+  {                                                             \
+    union { type whole; uint words[sizeof(type) / 4]; } taken;  \
+    taken.whole = v;                                            \
+    UNROLL for (int w = 0; w < sizeof(type) / 4; ++w) {         \
+      asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;"      \
+                   : "+r"(taken.words[w]) : "r"(to_int(item))); \
+    }                                                           \
+    v = taken.whole;                                            \
   }
 #endif
 

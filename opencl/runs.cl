@@ -32,12 +32,12 @@ Run with_element(Run run, int size, int e, uint2 bits) {
 }
 
 // In these three, `i` counts in units of `size` bytes.
-#define load_element(buffer, size, i)            \
+#define load_element(buffer, size, i)             \
   ((size) == 1   ? in_word(load_byte(buffer, i))  \
    : (size) == 2 ? in_word(load_short(buffer, i)) \
    : (size) == 4 ? in_word(load_word(buffer, i))  \
                  : load_pair(buffer, i))
-#define load_run(buffer, size, i)                                \
+#define load_run(buffer, size, i)                              \
   ((size) <= 8    ? run_of_pair(load_element(buffer, size, i)) \
    : (size) == 16 ? run_of_quad(load_quad(buffer, i))          \
                   : run_of(load_quad(buffer, 2 * (i)), load_quad(buffer, 2 * (i) + 1)))

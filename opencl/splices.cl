@@ -13,10 +13,10 @@
 //   ON_STORE(bits, with, e)   is what is stored for element e of y, in STORED_BYTES
 
 // For a RUN of elements, whose operands have an `index` that depends on e.
-#define FETCH_APART(run, buffer, size, index)                              \
-  run = empty_run();                                                       \
-  EACH_ELEMENT(RUN) {                                                      \
-    Index from = index;                                                    \
+#define FETCH_APART(run, buffer, size, index)                                          \
+  run = empty_run();                                                                   \
+  EACH_ELEMENT(RUN) {                                                                  \
+    Index from = index;                                                                \
     run = with_element(run, size < 4 ? 4 : size, e, load_element(buffer, size, from)); \
   }
 

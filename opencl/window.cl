@@ -29,7 +29,7 @@
 #define FETCH_TAPS(is_real, i) FETCH_RUN(taps, is_real ? i : bundle)
 #define TAP(is_real, e) (is_real ? lane_at(taps, e, steady) : NEUTRAL)
 #else
-#define FETCH_TAPS(is_real, i)          \
+#define FETCH_TAPS(is_real, i)           \
   taps.runs[0] = run_of(filler, filler); \
   if (is_real) FETCH_RUN(taps, i)
 #define TAP(is_real, e) lane_at(taps, e, steady)

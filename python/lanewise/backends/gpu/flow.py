@@ -139,7 +139,7 @@ class Flow:
         x, (shape, dtype) = use.view, node.results[0]
         if viewed(node.form, x, shape) is None:
             copy = dense_view(x.shape, dtype, range(len(x.shape)))
-            use = Use(*self._append(node, forms.Copy(), [use], [copy]))
+            use = Use(self._append(node, forms.Copy(), [use], [copy])[0])
         self._uses[node, 0] = use.then(node.form, shape)
 
     def _add_work(self, node: Node, uses: list[Use | None]) -> None:

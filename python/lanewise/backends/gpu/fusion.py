@@ -80,7 +80,9 @@ def _node(group: Group) -> Node:
     if host:
         views = [use and use.view for use in host.uses[: len(loads)]]
         for view, term in zip(views, loads, strict=True):
-            inputs.append(view and term and dense_view(view.shape, term.dtype, view.order()))
+            inputs.append(
+                dense_view(view.shape, term.dtype, view.order()) if view and term else None
+            )
         results = [each.view for each in host.results]
         if inputs[0] and views[0] and inputs[0].dtype == views[0].dtype:  # No table decoded it.
             inputs[0] = inputs[0].coded(host.node.reads)

@@ -18,22 +18,23 @@ from lanewise.backends.gpu.teams import (
     share_out,
     share_out_staged,
 )
+from lanewise.backends.gpu.terms import Spliced
 from lanewise.backends.views import View
 from lanewise.dtypes import INT64
 
 # An item of a reduction takes up to this many chunks of a row, to repay its set-up and its tree.
 ROW_STEPS = 20
 # Yet a row has enough items to read whole cache lines, while each keeps this many steps.
-# Normalizing insists more, since it stores too.
+# Normalizing insists more, since it stores too. A dear set-up takes twice the steps to repay.
 ROW_TEAM = CACHE_LINE_BYTES // QUAD_BYTES
-TEAM_STEPS = 6
-NORMALIZE_TEAM_STEPS = 4
+TEAM_STEPS = 3
+NORMALIZE_TEAM_STEPS = 2
 # Lines are shared until there are items for this much of the device. Registers keep it from holding
 # many more, and every doubling of a team adds a level to its tree.
 FILL = 1 / 2
 FILL_ACROSS = 2
-# A State of several lanes takes so many registers that the device holds only this share of its items.
-WIDE_STATE_FILL = 1 / 2
+# A State of several lanes takes so many registers that the device holds only this share.
+WIDE_STATE_FILL = 3 / 4
 # Lines that are cut may fill this little of it.
 LEAST_FILL = 1 / 2
 LEAST_FILL_ACROSS = 1 / 4
@@ -84,6 +85,9 @@ class Folder:
         # reads a line twice unless it is held, so it keeps to one and has the larger team.
         is_aligned = lines.inner * job.itemsize % CACHE_LINE_BYTES == 0
         run_bytes = CACHE_LINE_BYTES * (1 if is_aligned or self._scales else 2)
+        has_edges = lines.length % 4 > 0
+        has_long_merge = job.normalizes and job.fold != "NORM"
+        is_dear = has_edges or has_long_merge or isinstance(job.x, Spliced)
         return Appetite(
             shape.lanes,
             shape.step,
@@ -93,7 +97,8 @@ class Folder:
             items=scaled(int(capacity * (FILL if is_row else FILL_ACROSS)) // thrift, team),
             least_fill=LEAST_FILL if is_row else LEAST_FILL_ACROSS,
             team=scaled(ROW_TEAM // thrift, team),
-            team_steps=NORMALIZE_TEAM_STEPS if self._scales else TEAM_STEPS,
+            team_steps=(NORMALIZE_TEAM_STEPS if self._scales else TEAM_STEPS)
+            * (2 if is_dear else 1),
             stays_in_row=job.has_windows,
         )
 
