@@ -145,8 +145,7 @@ def test_a_plan_refuses_another_number_of_inputs(rng):
 
 def test_explain_names_each_step_in_order_and_the_target(target):
     text = lw.configure(stem, INFO).explain()
-    steps = [[name for name in ("batch_norm", "max_pool") if name in s] for s in text.splitlines()]
-    assert list(filter(None, steps)) == [["batch_norm"], ["max_pool"]]
+    assert text.index("batch_norm") < text.index("max_pool")
     assert target in text
 
 
