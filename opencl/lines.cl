@@ -125,7 +125,8 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
        VALUE(Divisor, fastest) VALUE(int, slices_are_adjacent)
        VALUE(Index, weight) VALUE(Divisor, windows) VALUE(Index4, window) VALUE(Index4, counted)
        VALUE(Count, divisor) VALUE(int, takes_root) VALUE(int, has_long_indices)
-       VALUE(Index, table_pitch) VALUE(Real4, limits) VALUE(Divisor, by_length) VALUE(float4, codings),
+       VALUE(Index, table_pitch) VALUE(Real4, limits) VALUE(Divisor, by_length)
+       VALUE(float4, codings),
        SHARED(State, partial, LANES * GROUP) SHARED(uint, arrived, 1)
        SHARED(Bits, tile, SHAPE == STAGED ? 4 * DEPTH * GROUP : 1)) {
   Index item = item_id();
