@@ -216,6 +216,7 @@ def test_lines_of_wide_lanes_that_are_cut_into_segments(rng, gpu):
 
 def test_long_lines_across_rows_are_scaled_by_a_map(rng, gpu, monkeypatch, dtype):
     monkeypatch.setattr(lines, "MIN_FACTORED_BYTES", 0)
+    monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(growth=1))
     call = Call("l2_normalize", 1)
     for shape in [(3, 600, 7), (2, 1100, 12)]:
         x = normal(rng, shape, dtype)
