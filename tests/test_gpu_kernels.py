@@ -83,6 +83,7 @@ def tour_code(dtype, has_device_fence, names=None):
         from kernel_tour import check_tour
         gpu = find_gpu("tests", "opencl")
         gpu.vendor = gpu.vendor._replace(has_device_fence={has_device_fence})
+        gpu.capacity = 4096  # The simulator is too small for any line to be cut.
         print(gpu.properties.name, check_tour("opencl", "{dtype}", {names}) > 30)
     """
 
@@ -110,7 +111,9 @@ def test_oclgrind_finds_nothing_in_elements_of_other_sizes(under_oclgrind):
 @pytest.mark.usefixtures("opencl")
 def test_oclgrind_finds_nothing_in_spliced_work(under_oclgrind):
     code = """
+        from lanewise.backends.device import find_gpu
         from kernel_tour import check_fused_tour
+        find_gpu("tests", "opencl").capacity = 4096
         print(check_fused_tour("opencl") > 30)
     """
     assert under_oclgrind(code) == ("True", "")
