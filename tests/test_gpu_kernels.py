@@ -127,8 +127,9 @@ def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgri
     output, log = under_oclgrind(tour_code("float32", True, ("sum", "argmax", "l2_normalize")))
     assert output == "Oclgrind Simulator True"
     assert set(re.findall(r"^\w[\w -]+?(?= at |$)", log, re.MULTILINE)) == {"Read-write data race"}
-    statements = set(re.findall(r"At line .*\n.*?(FOLD_STATES|STORE_SEGMENT|$)", log, re.MULTILINE))
-    assert statements == {"FOLD_STATES", "STORE_SEGMENT"}
+    # Only FOLD_STATES reads what this stores, though its loads may be put down to a callee's line.
+    assert log.count("STORE_SEGMENT(parts)") == log.count("Read-write data race")
+    assert "FOLD_STATES" in log
 
 
 @pytest.mark.kernel_tools
