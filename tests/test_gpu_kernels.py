@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from arrays import normal, pick, small_integers, with_special_values
 from calls import POOLS, Call, batch_norm_call
-from kernel_tour import check_on, check_tour, check_typed_tour
+from kernel_tour import check_fused_tour, check_on, check_tour, check_typed_tour
 from typed import FLOATS, WHOLE, Typed, quantized_sample
 
 import lanewise as lw
@@ -83,6 +83,7 @@ def tour_code(dtype, has_device_fence, names=None):
         from kernel_tour import check_tour
         gpu = find_gpu("tests", "opencl")
         gpu.vendor = gpu.vendor._replace(has_device_fence={has_device_fence})
+        gpu.capacity = 4096  # The simulator is too small for any line to be cut.
         print(gpu.properties.name, check_tour("opencl", "{dtype}", {names}) > 30)
     """
 
@@ -108,13 +109,27 @@ def test_oclgrind_finds_nothing_in_elements_of_other_sizes(under_oclgrind):
 @pytest.mark.kernel_tools
 @pytest.mark.process
 @pytest.mark.usefixtures("opencl")
+def test_oclgrind_finds_nothing_in_spliced_work(under_oclgrind):
+    code = """
+        from lanewise.backends.device import find_gpu
+        from kernel_tour import check_fused_tour
+        find_gpu("tests", "opencl").capacity = 4096
+        print(check_fused_tour("opencl") > 30)
+    """
+    assert under_oclgrind(code) == ("True", "")
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+@pytest.mark.usefixtures("opencl")
 def test_groups_that_join_share_nothing_but_what_their_fence_orders(under_oclgrind):
     """Oclgrind knows no fence between groups, so it must report those loads, and nothing else."""
     output, log = under_oclgrind(tour_code("float32", True, ("sum", "argmax", "l2_normalize")))
     assert output == "Oclgrind Simulator True"
     assert set(re.findall(r"^\w[\w -]+?(?= at |$)", log, re.MULTILINE)) == {"Read-write data race"}
-    statements = set(re.findall(r"At line .*\n.*?(FOLD_STATES|STORE_SEGMENT|$)", log, re.MULTILINE))
-    assert statements == {"FOLD_STATES", "STORE_SEGMENT"}
+    # Only FOLD_STATES reads what this stores, though its loads may be put down to a callee's line.
+    assert log.count("STORE_SEGMENT(parts)") == log.count("Read-write data race")
+    assert "FOLD_STATES" in log
 
 
 @pytest.mark.kernel_tools
@@ -154,7 +169,10 @@ def assert_glsl(tmp_path):
 def test_every_kernel_is_also_glsl(gpu, programs, assert_glsl, monkeypatch, dtype):
     monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
     check_tour(gpu.id, dtype)
-    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {"average"}
+    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {
+        "average",
+        "transpose",
+    }
     assert_glsl(programs.values())
 
 
@@ -165,11 +183,20 @@ def test_kernels_of_other_types_are_glsl_unless_they_compute_in_64_bits(gpu, pro
     narrow = [
         (name, defines)
         for name, defines in programs.values()
-        if not (defines["USES_DOUBLE"] or defines.get("LANE_BYTES") == 8)
-        and defines.get("X_BYTES") != 8
+        if not (defines["USES_DOUBLE"] or defines["USES_LONG"])
     ]
-    assert {name for name, _ in narrow} == set(sources.KERNELS)
+    assert {name for name, _ in narrow} == set(sources.KERNELS) - {"transpose"}
     assert_glsl(narrow)
+
+
+@pytest.mark.kernel_tools
+@pytest.mark.process
+def test_spliced_work_is_glsl_with_four_buffers(gpu, programs, assert_glsl, monkeypatch):
+    monkeypatch.setattr(gpu, "max_buffers", 4)
+    check_fused_tour(gpu.id)
+    assert "transpose" in {name for name, _ in programs.values()}
+    assert max(defines["BUFFERS"].count("Block") for _, defines in programs.values()) == 4
+    assert_glsl(programs.values())
 
 
 @pytest.mark.usefixtures("either_fence")
@@ -193,6 +220,7 @@ def test_lines_of_wide_lanes_that_are_cut_into_segments(rng, gpu):
 
 def test_long_lines_across_rows_are_scaled_by_a_map(rng, gpu, monkeypatch, dtype):
     monkeypatch.setattr(lines, "MIN_FACTORED_BYTES", 0)
+    monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(growth=1))
     call = Call("l2_normalize", 1)
     for shape in [(3, 600, 7), (2, 1100, 12)]:
         x = normal(rng, shape, dtype)
@@ -265,6 +293,25 @@ def test_a_new_batch_size_of_integers_needs_no_new_kernel(gpu, programs):
         assert len(counts) == 1, call
 
 
+def test_a_chain_needs_no_new_kernel_for_a_new_batch_size_or_constant(rng, gpu, programs):
+    def chains(x, frames, mask):
+        bias, gamma, scale = normal(rng, (4, 1, 1)), normal(rng, 14), rng.uniform(1, 2)
+        return (
+            lw.max_pool(x * scale + bias, 3, 2, 1),
+            lw.quantize(lw.l2_normalize(lw.mean(x, 1, where=mask[..., None, None])), scale),
+            lw.layer_norm(x + bias, gamma=gamma, epsilon=scale),
+            lw.softmax(x[:, 1:] * scale, 1),
+            (frames[..., ::-1] / normal(rng, 3)).transpose(0, 3, 1, 2),
+        )
+
+    counts = set()
+    for batch in (1, 2, 3, 64, 10_001):
+        infos = ((batch, 4, 12, 14), "float32"), ((batch, 6, 8, 3), "uint8"), ((batch, 4), "bool")
+        lw.configure(chains, *[lw.TensorInfo(*each) for each in infos], device=gpu.id)
+        counts.add(len(programs))
+    assert len(counts) == 1
+
+
 def test_a_new_scale_or_zero_point_needs_no_new_kernel(gpu, programs):
     def model(t):
         pooled, indices = lw.max_pool(lw.activate(t, "relu6"), 2, return_indices=True)
@@ -286,7 +333,7 @@ def test_a_new_scale_or_zero_point_needs_no_new_kernel(gpu, programs):
 @pytest.mark.parametrize("error", ["1.0000004f", "0.9999996f"])
 def test_quantizing_is_exact_although_division_is_not(rng, gpu, monkeypatch, error):
     read = sources._read
-    assert "clamp(a / b," in read("stores")
+    assert "clamp(a / b," in read("conversions")
     monkeypatch.setattr(gpu, "_built", {})
     monkeypatch.setattr(
         sources, "_read", lambda name: read(name).replace("clamp(a / b,", f"clamp(a / b * {error},")

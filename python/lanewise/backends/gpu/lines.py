@@ -18,20 +18,23 @@ from lanewise.backends.gpu.teams import (
     share_out,
     share_out_staged,
 )
+from lanewise.backends.gpu.terms import Spliced
 from lanewise.backends.views import View
 from lanewise.dtypes import INT64
 
 # An item of a reduction takes up to this many chunks of a row, to repay its set-up and its tree.
 ROW_STEPS = 20
 # Yet a row has enough items to read whole cache lines, while each keeps this many steps.
-# Normalizing insists more, since it stores too.
+# Normalizing insists more, since it stores too. A dear set-up takes twice the steps to repay.
 ROW_TEAM = CACHE_LINE_BYTES // QUAD_BYTES
 TEAM_STEPS = 3
 NORMALIZE_TEAM_STEPS = 2
 # Lines are shared until there are items for this much of the device. Registers keep it from holding
 # many more, and every doubling of a team adds a level to its tree.
 FILL = 1 / 2
-FILL_ACROSS = 1
+FILL_ACROSS = 2
+# A State of several lanes takes so many registers that the device holds only this share.
+WIDE_STATE_FILL = 3 / 4
 # Lines that are cut may fill this little of it.
 LEAST_FILL = 1 / 2
 LEAST_FILL_ACROSS = 1 / 4
@@ -58,14 +61,13 @@ class Folder:
         self._kernel = line_kernel(builder, job)
         is_large = job.x.nbytes >= MIN_FACTORED_BYTES
         self._scales = job.normalizes and not (is_large and self._is_tall(job.typical[0]))
-        unused: dict[str, Any] = dict.fromkeys(
-            ("windows", "divisor", "channel_step", "channels"), 1
-        )
-        unused |= dict.fromkeys(("window", "counted", "ceilings"), ())
+        unused: dict[str, Any] = dict.fromkeys(("windows", "divisor"), 1)
+        unused |= dict.fromkeys(("window", "counted", "limits"), ())
         self._arguments = {**unused, "takes_root": False, **arguments}
 
     def _is_tall(self, lines: Lines) -> bool:
-        return lines.length > MAX_SCALED_LENGTH.get(self._kernel.shape.name, lines.length)
+        growth = max(self._kernel.program.group // self._builder.group, 1)
+        return lines.length > MAX_SCALED_LENGTH.get(self._kernel.shape.name, lines.length) * growth
 
     def _appetite(self, lines: Lines, of_states: bool) -> Appetite:
         job, (_, shape, depth, _) = self._job, self._kernel
@@ -81,18 +83,22 @@ class Folder:
         thrift = 1 if job.normalizes or job.state_is_lane else 2
         # Items side by side read a cache line, or two if rows do not start at one. Normalizing
         # reads a line twice unless it is held, so it keeps to one and has the larger team.
-        is_aligned = lines.inner * job.x.itemsize % CACHE_LINE_BYTES == 0
+        is_aligned = lines.inner * job.itemsize % CACHE_LINE_BYTES == 0
         run_bytes = CACHE_LINE_BYTES * (1 if is_aligned or self._scales else 2)
+        has_edges = lines.length % 4 > 0
+        has_long_merge = job.normalizes and job.fold != "NORM"
+        is_dear = has_edges or has_long_merge or isinstance(job.x, Spliced)
         return Appetite(
             shape.lanes,
             shape.step,
             least_steps=min(depth, most),
             most_steps=most,
-            run=scaled(run_bytes // (4 * job.x.itemsize), -team),
+            run=scaled(run_bytes // (4 * job.itemsize), -team),
             items=scaled(int(capacity * (FILL if is_row else FILL_ACROSS)) // thrift, team),
             least_fill=LEAST_FILL if is_row else LEAST_FILL_ACROSS,
             team=scaled(ROW_TEAM // thrift, team),
-            team_steps=NORMALIZE_TEAM_STEPS if self._scales else TEAM_STEPS,
+            team_steps=(NORMALIZE_TEAM_STEPS if self._scales else TEAM_STEPS)
+            * (2 if is_dear else 1),
             stays_in_row=job.has_windows,
         )
 
@@ -101,7 +107,10 @@ class Folder:
         if shape.name == "STAGED":
             return share_out_staged(lines, program.group, program.group * STAGED_ELEMENTS)
         may_join = may_join and is_last and not of_states
-        room = Room(program.group, self._builder.gpu.capacity, may_join)
+        capacity = self._builder.gpu.capacity
+        if not self._job.state_is_lane:
+            capacity = int(capacity * WIDE_STATE_FILL)
+        room = Room(program.group, capacity, may_join)
         return share_out(lines, self._appetite(lines, of_states), room, copies)
 
     def _states_of(self, lines: Lines, teams: Teams) -> View:
@@ -115,21 +124,26 @@ class Folder:
         kept: View | None,
         table: View | None,
     ) -> None:
-        parts, arrivals = earlier, self._job.channels
+        parts, arrivals = earlier, None
         if teams.joins:
             parts, arrivals = self._states_of(stage.lines, teams), self._builder.counters()
-        note = f"{self._job.name}: {self._job.fold} of {self._kernel.shape.name} lines".lower()
+        job = self._job
+        note = (
+            f"{job.name}: {job.normalizer or job.fold} of {self._kernel.shape.name} lines".lower()
+        )
         self._builder.launch(
             self._kernel.program,
             teams.tiles * teams.segments,
             note + (", from partial results" if earlier else ""),
             x=self._job.x,
             y=kept or table or self._job.y,
+            extremes=self._job.extremes,
             parts=parts,
             arrivals=arrivals,
             source="STATES" if earlier else "ELEMENTS",
             keeps_states=kept is not None,
             keeps_factors=table is not None,
+            table_pitch=table.strides[0] // table.itemsize if table else 0,
             weight=stage.weight,
             has_long_indices=self._job.y.dtype == INT64,
             by_length=stage.lines.length,
@@ -157,20 +171,21 @@ class Folder:
         is_cut = not self._kernel.shape.is_whole and is_worth_cutting(lines, appetite, slices)
         return is_cut or self._is_tall(lines)
 
-    def fold(self, stages: Sequence[Stage], factors: int = 0) -> View | None:
+    def fold(self, stages: Sequence[Stage]) -> View | None:
         """The first stage reads x, and each other reads what the last has left.
 
-        For lines that it does not normalize itself, it gives a table of `factors` rows.
+        For lines that it does not normalize itself, it gives a table with a row for each factor.
         """
         if len(stages) == 2 and self._folds_at_once(stages[0].lines, stages[1].lines):
             return None
         pending, states, table = list(stages), None, None
+        factors = self._job.factors * self._job.normalizes
         while pending:
             stage = pending.pop(0)
             outer, _, inner = stage.lines
             teams = self._share_out(stage.lines, states is not None, not pending)
             if factors and not table and (teams.segments > 1 or not self._scales):
-                table = self._builder.temporary((factors, outer * inner), self._job.arithmetic.lane)
+                table = self._builder.table(factors, outer * inner, self._job.arithmetic.lane)
             if teams.segments > 1 and not teams.joins:
                 pending.insert(0, Stage(Lines(outer, teams.segments, inner)))
             kept = self._states_of(stage.lines, teams) if pending else None
