@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from arrays import normal
 from calls import Call, assert_within, batch_norm_call, bits
+from typed import Typed
 
 import lanewise as lw
 from lanewise.backends.cpu.loops import STREAMING_BYTES
@@ -45,6 +46,15 @@ def test_strips_in_bands_and_column_tiles(rng):
         x = normal(rng, shape)
         check_by("in registers", Call("avg_pool", 3, 1, 1, exclude_padding=True), x)
         check_by("in registers", Call("max_pool", 3, 2, 1, return_indices=True), x)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "float16"])
+def test_strips_of_narrow_types_that_are_many_vectors_wide(rng, dtype):
+    x = rng.integers(0, 128, (9, 301)).astype(dtype)
+    for size, stride in ((2, 2), (3, 1), (3, 2), (5, 1)):
+        Typed("max_pool", size, stride, 1).check(x)
+        if dtype != "float16":
+            Typed("avg_pool", size, stride, 1).check(lw.quantized(x, 0.1, 3))
 
 
 def test_long_rows_take_one_pass_and_cut_their_end_windows(rng):
