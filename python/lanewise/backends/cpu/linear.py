@@ -25,7 +25,7 @@ class Line(NamedTuple):
     mean: Any = 0.0
     scale: Any = 1.0
     offset: Any = 0.0
-    nodes: int = 0  # That it stands for.
+    before: Node | None = None  # The last node but one that it stands for.
 
     def affine(self, shape: tuple[int, ...]) -> tuple[forms.Affine, tuple[Value, Array]]:
         axis = self.axis
@@ -81,7 +81,7 @@ def line_through(node: Node, lines: dict[Node | None, Line]) -> Line | None:
     if dtype != FLOAT32 or not shape or 0 in shape or node.reads or node.writes:
         return None
     if isinstance(form, forms.Copy) and x is not None and is_whole(x.dtype):
-        return Line(x, nodes=1)
+        return Line(x)
     if not (isinstance(form, forms.Pointwise) and len(node.inputs) == 2 and form.dtype == dtype):
         return None
     for i, x in enumerate(node.inputs):
@@ -90,7 +90,9 @@ def line_through(node: Node, lines: dict[Node | None, Line]) -> Line | None:
             (c, axis), line = found, lines.get(x.node) or Line(x)
             if (axis is not None and line.axis not in (None, axis)) or not np.isfinite(c).all():
                 return None
-            line = line._replace(axis=line.axis if axis is None else axis, nodes=line.nodes + 1)
+            line = line._replace(
+                axis=line.axis if axis is None else axis, before=x.node if x.node in lines else None
+            )
             longer = _then(line, form.function, c, i == 1)
             return longer if longer and _is_ordinary(longer) else None
     return None

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from lanewise import _native
-from lanewise.arguments import Shape
+from lanewise.backends.cpu import softmax
 from lanewise.backends.cpu.linear import Line, line_through
 from lanewise.backends.cpu.map import ReshapingCopy
 from lanewise.backends.views import View, viewed
-from lanewise.dtypes import FLOAT32, DType, arithmetic_type, is_float
+from lanewise.dtypes import FLOAT32, is_float
 from lanewise.graph import forms
 from lanewise.graph.activation import IDENTITY
 from lanewise.graph.node import Node, Placeholder, Value, node_of
@@ -22,84 +22,7 @@ from lanewise.graph.trace import Graph
 
 # Rows shorter than this cost more to skip than to multiply by a mask.
 MIN_SKIPPED_BYTES = 128
-# A row of softmax goes to one thread, and should stay in its L2. With FEW_ROWS or less to share, it
-# must be too short to be worth splitting.
-MAX_ROW_BYTES = 2 << 20
-MAX_LONE_ROW_BYTES = 256 << 10
-FEW_ROWS = 4
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "minimum", "maximum", "where")
-
-
-def _has_rows(node: Node, x: View) -> bool:
-    """Whether a softmax has dense lines that fill vectors, fit the cache and can be shared out."""
-    length: int = x.shape[node.form.axis]
-    is_dense = x.strides[node.form.axis] == x.itemsize and length > _native.TINY_ROW
-    size = length * x.itemsize
-    return is_dense and size <= (
-        MAX_ROW_BYTES if x.nbytes >= FEW_ROWS * size else MAX_LONE_ROW_BYTES
-    )
-
-
-def _weighed(
-    new: Rewriter, node: Node, target: _native.Target, views: Mapping[Hashable, View]
-) -> Node | None:
-    """A norm of dense lines applies gamma and beta while its values are in registers."""
-    source, *weights = [node_of(node.inputs[0]), *node.inputs[1:]]
-    if not (
-        source
-        and isinstance(source.form, forms.Standardize)
-        and isinstance(node.form, forms.Pointwise)
-    ):
-        return None
-    axis, lane, x = source.form.axis, node.form.dtype, source.inputs[0]
-    if node.form.function != ("multiply_add" if source.form.centres else "multiply"):
-        return None
-    if not (
-        isinstance(x, Placeholder)
-        and node.results[0] == (x.shape, x.dtype)
-        and target.weighs(lane, x.dtype)
-    ):
-        return None
-    along = tuple([n if i == axis else 1 for i, n in enumerate(x.shape)])
-    if source.results[0][1] != lane or along[axis] <= _native.TINY_ROW:
-        return None
-    if any([views[key].strides[axis] != x.dtype.itemsize for key in (x.key, (node, 0))]):
-        return None
-    vectors = []
-    for each in weights:
-        if not isinstance(each, Placeholder) or each.shape != along:
-            return None
-        is_ready = each.dtype == lane and views[each.key].strides[axis] == lane.itemsize
-        found = new.find(each)
-        vectors.append(
-            found if is_ready else new.add(node.name, forms.Copy(), (found,), along, lane)
-        )
-    return node.like(source.form, (new.find(x), *vectors), *node.results)
-
-
-def _softmax(new: Rewriter, node: Node) -> Placeholder:
-    """Grouping keeps these parts in the cache."""
-    (axis, takes_log), x, (shape, dtype) = node.form, new.find(node.inputs[0]), node.results[0]
-    if 0 in shape:
-        return new.add(node.name, forms.Copy(), (x,), shape, dtype)
-    real, lines = arithmetic_type(x.dtype, dtype), (*shape[:axis], 1, *shape[axis + 1 :])
-
-    def fold(name: forms.Fold, values: Value) -> Placeholder:
-        return new.add(node.name, forms.Reduce(name, (axis,), True), (values, None), lines, real)
-
-    def apply(function: str, shape: Shape, dtype: DType, *inputs: Value) -> Placeholder:
-        return new.add(node.name, forms.Pointwise(function, real), inputs, shape, dtype)
-
-    if x.dtype != real:
-        x = new.add(node.name, forms.Copy(), (x,), shape, real)
-    top = fold("max", x)
-    powers = apply("exp_below", shape, real, x, top)
-    total = fold("sum", powers)
-    if not takes_log:
-        return apply("multiply", shape, dtype, powers, apply("reciprocal", lines, real, total))
-    # The two are subtracted in turn, since their sum would round away the logarithm.
-    logarithm = apply("log", lines, real, total)
-    return apply("subtract", shape, dtype, apply("subtract", shape, real, x, top), logarithm)
 
 
 def _activated(node: Node, source: Node) -> Node | None:
@@ -133,22 +56,6 @@ def _masked(node: Node, source: Node) -> Node | None:
     return node.like(form._replace(is_masked=True), (x, mask), *node.results)
 
 
-def _reshaped_once(node: Node, source: Node, x: View, y: View) -> Node | None:
-    """A reshape that has to copy may as well copy into its result."""
-    if not (isinstance(node.form, forms.Copy) and isinstance(source.form, forms.Reshape)):
-        return None
-    if (
-        node.reads
-        or node.writes
-        or viewed(source.form, x, y.shape)
-        or not viewed(source.form, y, x.shape)
-    ):
-        return None
-    copy = node.like(ReshapingCopy(), source.inputs, *node.results)
-    copy.orders = [range(len(y.shape))]
-    return copy
-
-
 def _takes_any_float(node: Node | None) -> bool:
     """Whether a reader's result is as good or better if its input was not rounded."""
     if node and isinstance(node.form, forms.Pointwise):
@@ -165,38 +72,95 @@ def _unrounded(node: Node, readers: Sequence[Node | None]) -> Node:
     return node
 
 
-def lowered(graph: Graph, target: _native.Target, views: Mapping[Hashable, View]) -> Graph:
-    """`views` has every value of the graph."""
-    new = Rewriter(graph)
-    readers: dict[Node | None, list[Node | None]] = defaultdict(list)  # None is the caller.
-    for reader, values in [(None, graph.results), *[(node, node.inputs) for node in graph.nodes]]:
-        for value in values:
-            readers[node_of(value)].append(reader)
-    lines: dict[Node | None, Line] = {}
-    for node in graph.nodes:
+class _Lowering:
+    """A rule takes a node and the source that only it reads, and may give one node for both."""
+
+    def __init__(
+        self, graph: Graph, target: _native.Target, views: Mapping[Hashable, View]
+    ) -> None:
+        self.new, self._target, self._views = Rewriter(graph), target, views
+        self._lines: dict[Node | None, Line] = {}
+        self._readers: dict[Node | None, list[Node | None]] = defaultdict(list)
+        for value in graph.results:
+            self._readers[value.node].append(None)
+        for node in graph.nodes:
+            for each in node.inputs:
+                self._readers[node_of(each)].append(node)
+
+    def _is_dense(self, value: Value | None, axis: int) -> bool:
+        if not isinstance(value, Placeholder):
+            return False
+        return self._views[value.key].strides[axis] == value.dtype.itemsize
+
+    def _weighed(self, node: Node, source: Node) -> Node | None:
+        """A norm of dense lines applies gamma and beta while its values are in registers."""
+        if not (
+            isinstance(source.form, forms.Standardize) and isinstance(node.form, forms.Pointwise)
+        ):
+            return None
+        inputs: Any = source.inputs[0], *node.inputs[1:]
+        (x, *weights), (function, lane), axis = inputs, node.form, source.form.axis
+        along = tuple([n if i == axis else 1 for i, n in enumerate(x.shape)])
+        if not (
+            function == ("multiply_add" if source.form.centres else "multiply")
+            and all([each.shape == along for each in weights])
+            and (node.results[0], source.results[0][1]) == ((x.shape, x.dtype), lane)
+            and self._target.weighs(lane, x.dtype)
+            and along[axis] > _native.TINY_ROW
+            and self._is_dense(x, axis)
+            and self._is_dense(node.result(), axis)
+        ):
+            return None
+        vectors = [self.new.find(each) for each in weights]
+        for i, each in enumerate(weights):
+            if vectors[i].dtype != lane or not self._is_dense(each, axis):
+                vectors[i] = self.new.add(node.name, forms.Copy(), (vectors[i],), along, lane)
+        return node.like(source.form, (self.new.find(x), *vectors), *node.results)
+
+    def _reshaped_once(self, node: Node, source: Node) -> Node | None:
+        """A reshape that has to copy may as well copy into its result."""
+        x, form = source.inputs[0], source.form
+        is_copy = isinstance(node.form, forms.Copy) and not (node.reads or node.writes)
+        if not (is_copy and isinstance(form, forms.Reshape) and isinstance(x, Placeholder)):
+            return None
+        y = self._views[node, 0]
+        if viewed(form, self._views[x.key], y.shape) or not viewed(form, y, x.shape):
+            return None
+        copy = node.like(ReshapingCopy(), (self.new.find(x),), *node.results)
+        copy.orders = [range(len(y.shape))]
+        return copy
+
+    def _joined(self, node: Node) -> tuple[Node, Node] | None:
+        """One node for this and a source, and that source."""
+        if line := line_through(node, self._lines):
+            if len(self._readers[node]) == 1:
+                self._lines[node] = line
+            if line.before:
+                form, inputs = line.affine(node.results[0][0])
+                return node.like(form, list(map(self.new.find, inputs)), *node.results), line.before
+        source = node_of(node.inputs[0])
+        if not source or len(self._readers[source]) > 1:
+            return None
+        lowered = self.new.find(node.inputs[0]).node
+        both = _activated(node, lowered) or _masked(node, lowered)
+        both = both or self._weighed(node, source) or self._reshaped_once(node, source)
+        return (both, source) if both else None
+
+    def add(self, node: Node) -> None:
         x = node.inputs[0]
         if isinstance(node.form, forms.Softmax) and not (
-            isinstance(x, Placeholder) and _has_rows(node, views[x.key])
+            isinstance(x, Placeholder) and softmax.has_rows(node.form, self._views[x.key])
         ):
-            new.replace(node, 0, _softmax(new, node))
-            continue
-        better = None
-        only = [source for x in node.inputs if (source := node_of(x)) and len(readers[source]) == 1]
-        if line := line_through(node, lines):
-            if len(readers[node]) == 1:
-                lines[node] = line
-            if line.nodes > 1:
-                form, inputs = line.affine(node.results[0][0])
-                better = node.like(form, list(map(new.find, inputs)), *node.results)
-                only = [source for source in only if source in lines]
-        if not better and only and only[0] is node_of(x):
-            source = new.find(x).node
-            better = _activated(node, source) or _masked(node, source)
-            better = better or _weighed(new, node, target, views)
-            if isinstance(first := only[0].inputs[0], Placeholder):
-                better = better or _reshaped_once(node, source, views[first.key], views[node, 0])
-        if better:
-            name = new.find(only[0].result()).node.name
-            better.name = name if name == node.name else f"{name} + {node.name}"
-        new.keep(node, _unrounded(better or new.copy(node), readers[node]))
-    return new.graph()
+            return self.new.replace(node, 0, softmax.spelt_out(self.new, node))
+        better, source = self._joined(node) or (self.new.copy(node), None)
+        if source and (name := self.new.find(source.result()).node.name) != node.name:
+            better.name = f"{name} + {node.name}"
+        self.new.keep(node, _unrounded(better, self._readers[node]))
+
+
+def lowered(graph: Graph, target: _native.Target, views: Mapping[Hashable, View]) -> Graph:
+    """`views` has every value of the graph."""
+    lowering = _Lowering(graph, target, views)
+    for node in graph.nodes:
+        lowering.add(node)
+    return lowering.new.graph()

@@ -1,4 +1,4 @@
-"""Schedules the forms that scale each line by its own statistics."""
+"""Schedules the forms that scale each line by its own norm."""
 
 from __future__ import annotations
 
@@ -7,24 +7,13 @@ from typing import NamedTuple
 from lanewise._native import Target
 from lanewise.backends.cpu import lanes
 from lanewise.backends.cpu.loops import (
-    EXTENT,
     Loop,
     Step,
-    collapse,
-    pop,
-    shared,
     streams,
-    tile_length,
-    tiled,
 )
-from lanewise.backends.cpu.map import EXPONENTIAL_WORK
 from lanewise.backends.cpu.reduce import walk_for
 from lanewise.backends.views import Operand, View
-from lanewise.dtypes import arithmetic_type
 from lanewise.graph import forms
-
-# A tile of softmax shares L1 with its results and with the next tile.
-SOFTMAX_TILE_BYTES = 12 << 10
 
 
 class _Norm(NamedTuple):
@@ -59,15 +48,3 @@ def standardize(target: Target, form: forms.Standardize, x: View, *views: View) 
     return _scaled_lines(
         target, x, y, axis, _Norm(0, 1 / x.shape[axis], epsilon, centres, *vectors)
     )
-
-
-def softmax(target: Target, form: forms.Softmax, x: View, y: View) -> list[Step]:
-    axis, lane = form.axis, arithmetic_type(x.dtype, y.dtype)
-    loops = collapse([(x.shape[i], x.strides[i], y.strides[i]) for i in x.order() if i != axis])
-    rows, line = pop(loops), (x.shape[axis], x.strides[axis], y.strides[axis])
-    limit = SOFTMAX_TILE_BYTES // (line[EXTENT] * lane.itemsize)
-    height = tile_length(rows[EXTENT], limit, target.lanes(lane))
-    work = x.nbytes // x.itemsize * lane.itemsize * 2 * EXPONENTIAL_WORK
-    nest = shared(tiled(loops, (rows, height), (line, line[EXTENT])), work)
-    step = target.softmax(x.operand, y.operand, lane, nest, form.takes_log)
-    return [Step(step, "normalize: softmax along rows", nest)]

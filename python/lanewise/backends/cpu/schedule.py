@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from lanewise import _native
-from lanewise.backends.cpu import gather, map, normalize, pointwise, reduce, window
+from lanewise.backends.cpu import gather, map, normalize, pointwise, reduce, softmax, window
 from lanewise.backends.cpu.arena import WORKSPACE, Arena
 from lanewise.backends.cpu.cuts import is_large
 from lanewise.backends.cpu.loops import STREAMING_BYTES, Step, shared
@@ -30,7 +30,7 @@ _SCHEDULERS: dict[type, Callable[..., list[Step]]] = {
     forms.DivideByNorm: map.divide_by_norm,
     forms.Normalize: normalize.normalize,
     forms.Standardize: normalize.standardize,
-    forms.Softmax: normalize.softmax,
+    forms.Softmax: softmax.softmax,
     forms.Reduce: reduce.reduce,
     forms.Window: window.window,
     forms.Pad: gather.pad,
