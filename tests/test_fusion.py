@@ -96,7 +96,7 @@ def test_a_sum_skips_the_rows_that_are_masked(rng, sweep, four_threads, dtype):
 
 @pytest.mark.usefixtures("target")
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
-def test_runs_of_arithmetic_with_constants(rng, sweep, dtype):
+def test_runs_of_arithmetic_with_constants(rng, sweep, target, dtype):
     x = rng.integers(0, 256, (5, 40, 3)).astype(dtype)
     constants = [255, -0.5, 0, 1e30, rng.uniform(1, 99, 3), rng.uniform(1, 99, (40, 1))]
     for _ in sweep(range(60)):
@@ -111,9 +111,18 @@ def test_runs_of_arithmetic_with_constants(rng, sweep, dtype):
 
         with np.errstate(all="ignore"):
             expected = function(x, np)
-        if all(name != "divide" or order == 1 for name, _, order in steps):
+        result = lw.configure(function, x).run(x)
+        if target == "opencl":  # Its division is not exact, and it may fuse a product with a sum.
             size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-            assert_allclose(lw.configure(function, x).run(x), expected, 1e-6, 1e-6 * size)
+            assert_allclose(result, expected, 1e-6, 1e-6 * size)
+        else:
+            assert_array_equal(result, expected)
+
+
+@pytest.mark.usefixtures("target")
+def test_white_is_exactly_one():
+    white = np.full(3, 255, np.uint8)
+    assert_array_equal(lw.fuse(lambda x: lw.sqrt(1 - x.astype("float32") / 255))(white), 0)
 
 
 def normalized(x, layout="NCHW"):
@@ -268,6 +277,14 @@ def test_fuse_takes_tensors_and_nests(rng, target):
     assert_array_equal(outer(t, x).numpy(), x * 3)
 
 
+def test_a_numpy_scalar_is_an_input_and_a_setting_keeps_its_type():
+    counted, x = Counted(lambda x, centre, gains: (x - centre) * gains[0][0]), np.uint8([5])
+    function = lw.fuse(counted)
+    assert [function(x, np.uint8(i), ((1,),))[0] for i in range(3)] == [5, 4, 3]
+    assert counted.traces == 1
+    assert function(x, np.uint8(0), ((1.0,),)).dtype == np.float64
+
+
 def test_fuse_serves_a_method():
     class Layer:
         traces = 0
@@ -321,5 +338,7 @@ def test_errors_of_fuse():
         lw.fuse(3)
     with pytest.raises(TypeError, match="must be an array or a hashable setting"):
         lw.fuse(lambda arrays: arrays["x"] * 2)({"x": np.ones(3)})
+    with pytest.raises(TypeError, match="must be an array or a hashable setting"):
+        lw.fuse(lambda pair: pair[0] + pair[1])((lw.to_device(np.ones(3), "cpu"),) * 2)
     with pytest.raises(TypeError, match="a placeholder has no values"):
         lw.fuse(np.exp)(np.ones(3))

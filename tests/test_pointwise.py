@@ -215,6 +215,11 @@ def test_powers(rng, dtype, exponent):
 def test_powers_of_integers_wrap(rng):
     x = integers(rng, 50, "int16")
     assert_same(lw.power(x, 5), x**5)
+    assert_same(lw.power(x, np.int64(2)), x.astype(np.int64) ** 2)
+
+
+def test_tanh_of_zero_is_not_negative():
+    assert not np.signbit(lw.tanh(np.float32(0)))
 
 
 def test_pythons_operators(rng):
@@ -241,6 +246,7 @@ def test_pythons_operators(rng):
         (TypeError, "take bools, not uint8", lambda x: x & x),
         (TypeError, "negative: bools cannot", lambda x: -(x > 0)),
         (ValueError, "power: an integer has no negative powers", lambda x: x**-1),
+        (ValueError, "power: exponent must be within", lambda x: x**1e300),
         (TypeError, "power: exponent must be a real number", lambda x: x**x),
         (TypeError, "sum: where must hold bools", lambda x: lw.sum(x, where=x / 2)),
         (ValueError, r"mean: where has shape \(2,\)", lambda x: lw.mean(x, where=x[:, 0])),

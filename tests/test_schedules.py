@@ -57,6 +57,13 @@ def test_strips_of_narrow_types_that_are_many_vectors_wide(rng, dtype):
             Typed("avg_pool", size, stride, 1).check(lw.quantized(x, 0.1, 3))
 
 
+@pytest.mark.parametrize("name", ["max_pool", "avg_pool", "l2_pool"])
+def test_large_windows_that_share_their_taps(rng, name, dtype):
+    for layout, size in ("NCHW", 6), ("NCHW", 9), ("NHWC", 8):
+        x = normal(rng, (1, 22, 23, 37), dtype)
+        check_by("two passes", Call(name, size, 1, size // 2, layout=layout), x)
+
+
 def test_long_rows_take_one_pass_and_cut_their_end_windows(rng):
     x = normal(rng, (2, 2, 1100))
     for size, stride, padding in ((3, 1, 1), (4, 2, 3), (5, 3, 2), (5, 4, 4)):

@@ -80,6 +80,34 @@ def test_out_may_be_an_input_that_is_read_through_a_view(rng):
         assert_array_equal(lw.configure(function, x).run(x, out=x), expected)
 
 
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("dtype", [">i2", ">f4"])
+def test_a_reshape_that_copies_the_other_byte_order(dtype):
+    def function(x):
+        return x.T.reshape(-1) + 1
+
+    for n in (4, 9000):
+        x = (np.arange(6 * n) % 999).reshape(2, 3, n).astype(dtype)
+        assert_array_equal(lw.fuse(function)(x), function(x))
+
+
+def test_a_write_through_a_slice_arrives_or_is_refused(device):
+    t = lw.to_device(np.zeros(4, np.float32), device)
+    if device == "cpu":
+        lw.add(t[1:3], 1, out=t[1:3])
+        assert t.numpy().tolist() == [0, 1, 1, 0]
+    else:
+        lw.add(t[1:3], 1, out=lw.add(t[1:3], 0))  # The same signature, but for the slice.
+        with pytest.raises(ValueError, match="out is a slice of a tensor"):
+            lw.add(t[1:3], 1, out=t[1:3].reshape(2))
+
+
+def test_an_array_still_accumulates_a_tensor_in_place(device):
+    total = alias = np.zeros(3, np.float32)
+    alias += lw.to_device(np.ones(3, np.float32), device)
+    assert total.tolist() == [1, 1, 1]
+
+
 def test_a_reshaped_tensor_shares_its_memory(device):
     t = lw.to_device(np.ones((2, 3), np.float32), device)
     lw.add(t.T, 1, out=t.reshape(3, 2))

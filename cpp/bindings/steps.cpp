@@ -25,6 +25,7 @@ void bind_enums(py::module_& module) {
       .value("AFFINE_HARD_SWISH", MapOp::kAffineHardSwish)
       .value("AFFINE_LEAKY_RELU", MapOp::kAffineLeakyRelu)
       .value("AFFINE_SILU", MapOp::kAffineSilu)
+      .value("AFFINE_DIVIDE", MapOp::kAffineDivide)
       .value("ABS", MapOp::kAbs)
       .value("CLIP", MapOp::kClip)
       .value("ELU", MapOp::kElu)

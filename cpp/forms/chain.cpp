@@ -25,7 +25,7 @@ constexpr Index kRepeatedSpacing = kWidestRepeat + 2 * kAlignedColumns;
 constexpr Parameters kPlainCodes{{0}, {1}, {}, {}};
 
 int coefficient_count(MapOp op) {
-  if (MapOp::kAffineClip <= op && op <= MapOp::kAffineSilu) return 3;
+  if (MapOp::kAffineClip <= op && op <= MapOp::kAffineDivide) return 3;
   return op == MapOp::kQuantizeChannels ? 2 : op == MapOp::kScale;
 }
 

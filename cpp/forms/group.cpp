@@ -39,7 +39,8 @@ class GroupStep : public Step {
       for (int i = 0; i < rank; ++i) array.offset += tile.start(i - rank) * s_.loops[i].strides[k];
       own[1 + k] = array.in(slots);
       array.offset += s_.loops[next].strides[k];
-      for (int i = next + 1; i < rank; ++i) array.offset -= tile.start(i - rank) * s_.loops[i].strides[k];
+      for (int i = next + 1; i < rank; ++i)
+        array.offset -= tile.start(i - rank) * s_.loops[i].strides[k];
       own[1 + count + k] = array.in(slots);
     }
     for (const StepPtr& step : program.steps) step->run(own);

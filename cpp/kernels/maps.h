@@ -116,7 +116,7 @@ struct Softplus : Function {
 struct Tanh : Function {
   LANEWISE_INLINE Vec operator()(Vec x) const {
     const Vec m = exp2m1(abs(x) * (abs(b) * (-2 * kLog2E)));
-    return times_sign(m / (m + 2) * times_sign(-a, b), x);
+    return times_sign(fma(m / (m + 2), times_sign(-a, b), Vec{}), x);  // Adding 0 turns -0 into 0.
   }
 };
 
@@ -157,6 +157,14 @@ struct Affine : Function {
   LANEWISE_INLINE Vec operator()(Vec x, Vecs<3> coefficients) const {
     const auto& [mean, scale, offset] = coefficients.at;
     return Then{{a, b, c, d}}(fma(x - mean, scale, offset));
+  }
+};
+
+struct AffineDivide : Function {
+  static constexpr int kCoefficients = 3;
+  LANEWISE_INLINE Vec operator()(Vec x, Vecs<3> coefficients) const {
+    const auto& [mean, divisor, offset] = coefficients.at;
+    return (x - mean) / divisor + offset;
   }
 };
 

@@ -27,6 +27,7 @@ enum class MapOp {
   kAffineHardSwish,
   kAffineLeakyRelu,
   kAffineSilu,
+  kAffineDivide,  // (x - coefficient 0) / coefficient 1 + coefficient 2
   kAbs,
   kElu,
   kGelu,

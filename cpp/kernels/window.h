@@ -21,6 +21,12 @@ class WindowTiles {
     if constexpr (!kMayOverread) {
       if (t.length < kLanes) return slide<false>(t, First{t.length});
     }
+    if constexpr (kMayShare) {
+      const StridedLoop& rows = t.loops[2];
+      if (t.outer.count == 1 && t.inner.count >= kLeastSharedTaps && rows.extent >= kChains &&
+          rows.x_stride == t.inner.stride)
+        return slide<false>(t, Sharing{});
+    }
     slide<false>(t, All{});
   }
 
@@ -45,6 +51,11 @@ class WindowTiles {
   struct Picking : All {
     Picker picker;
   };
+
+  // The vectors that go together are one tap apart, so most of their taps are the same.
+  struct Sharing : All {};
+  static constexpr bool kMayShare = F::kParts == 1 && !kMayOverread && std::is_same_v<Out, Lane>;
+  static constexpr Index kLeastSharedTaps = 6;
 
   // The vectors that go together follow one another. They are then a cache line or so, and if
   // kFetches, a prefetch with every tap costs less than finding the fresh ones.
@@ -148,6 +159,25 @@ class WindowTiles {
     for (Index i = 1; i < outer; ++i) {
       fold_line<Join::kContinue>(t, s, x + i * t.outer.stride, gap,
                                  t.position + i * t.outer.position_step, inner, lanes);
+    }
+    return s;
+  }
+
+  // Folds once the taps that all the windows have. Each then adds its own from either end.
+  static LANEWISE_INLINE States fold_grid(const WindowTile&, const Byte* x, Index gap, Index,
+                                          Index count, Sharing) {
+    const auto tap = [&](Index i) LANEWISE_INLINE_LAMBDA {
+      return Element{load(as<In>(x + i * gap)), Vec{}, IVec{}};
+    };
+    States s;
+    State &common = s.at[kChains - 1] = F::first(tap(kChains - 1)), after = F::first(tap(count));
+    for (Index i = kChains; i < count; ++i) common = F::add(common, tap(i));
+    LANEWISE_UNROLL
+    for (int k = kChains - 2; k >= 0; --k) s.at[k] = F::add(s.at[k + 1], tap(k));
+    LANEWISE_UNROLL
+    for (int k = 1; k < kChains; ++k) {
+      if (k > 1) after = F::add(after, tap(count + k - 1));
+      s.at[k] = F::merge(after, s.at[k]);
     }
     return s;
   }
@@ -280,7 +310,7 @@ class WindowTiles {
     const auto allowing = [](Index down) LANEWISE_INLINE_LAMBDA {
       return kSlidesAlong<kLarge, Lanes> ? down + down / kAlongGain : down;
     };
-    if (t.length >= kChains * width &&
+    if (!std::is_same_v<Lanes, Sharing> && t.length >= kChains * width &&
         rows.extent * steps(t.length, kChains * width) <=
             allowing(steps(rows.extent, row_step) * steps(t.length, width))) {
       row_step = 1;

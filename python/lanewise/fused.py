@@ -12,7 +12,6 @@ import numpy as np
 from lanewise import _native
 from lanewise.arguments import Array
 from lanewise.dispatch import compile_for, placeholders_for
-from lanewise.graph.activation import Activation
 from lanewise.graph.node import Placeholder
 from lanewise.graph.trace import Graph, graph_of
 from lanewise.operands import run_mixed
@@ -24,17 +23,17 @@ MAX_PLANS = 256
 
 _ARRAYS = frozenset((np.ndarray, Tensor))
 # The cache of calls reads these by value. It would compile a call with anything else every time.
-_PLAIN = (type(None), int, float, str, bytes, type, np.dtype, np.generic, Activation)
+_PLAIN = (type(None), int, float, np.integer, str, bytes, type, np.dtype)
 
 
 def _is_input(value: Any) -> bool:
-    return hasattr(value, "__array__") and not isinstance(value, _PLAIN)
+    return hasattr(value, "__array__") and not isinstance(value, type)
 
 
-def _is_plain(value: Any) -> bool:
+def _leaves(value: Any) -> list[Any]:
     if isinstance(value, tuple | list):
-        return all([isinstance(each, _PLAIN) for each in value])
-    return isinstance(value, _PLAIN)
+        return [leaf for each in value for leaf in _leaves(each)]
+    return [value]
 
 
 class _Pattern(NamedTuple):
@@ -83,10 +82,16 @@ class _Tracer:
     def sort(self, arguments: dict[Any, Any]) -> tuple[_Pattern, tuple[Any, ...], tuple[Any, ...]]:
         """Parts the inputs from the settings, which are fixed in a plan."""
         inputs, plain, others = (dict[Any, Any]() for _ in range(3))
-        for place, value in arguments.items():
-            kind = inputs if _is_input(value) else plain if _is_plain(value) else others
-            kind[place] = value
         try:
+            for place, value in arguments.items():
+                if _is_input(value):
+                    inputs[place] = value
+                elif all([isinstance(leaf, _PLAIN) for leaf in _leaves(value)]):
+                    plain[place] = value
+                elif any(map(_is_input, _leaves(value))):  # A plan would keep its first contents.
+                    raise TypeError
+                else:
+                    others[place] = value
             pattern = self.pattern(tuple(inputs), tuple(plain), tuple(others.items()))
         except TypeError:
             raise TypeError(
@@ -99,7 +104,7 @@ class _Tracer:
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes a function run as a plan, which is configured when a signature is first met.
 
-    Arrays and tensors among the arguments are its inputs. Any other argument is a setting, and each
+    Arrays, NumPy's scalars and tensors among the arguments are its inputs. Any other argument is a setting, and each
     of its values has a plan of its own. The fused function also takes `out`.
     """
     if not callable(function):

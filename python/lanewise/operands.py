@@ -42,6 +42,11 @@ def _require_place(name: str, out: Any, device: str | None) -> None:
         raise TypeError(f"{name}: out must be a NumPy array, not {library}{kind.__name__}{mend}")
     if device and not isinstance(out, Tensor):
         raise TypeError(f"{name}: out must be a Tensor on {device}, not {type(out).__name__}")
+    if device and out.is_detached:
+        raise ValueError(
+            f"{name}: out is a slice of a tensor on {out.device}, and so a copy of it; "
+            "pass a whole tensor"
+        )
     if device and out.device != device:
         raise ValueError(f"{name}: out is on {out.device}, and must be on {device}")
 

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from lanewise import _native
 from lanewise.arguments import Array, Shape, to_array
 from lanewise.backends.device import Device, find_gpu
-from lanewise.backends.views import CPU, Layout, View, dense_copy, dense_strides
+from lanewise.backends.views import CPU, DetachedLayout, Layout, View, dense_copy, dense_strides
 from lanewise.dtypes import DType, native, require_supported
 from lanewise.graph.methods import Methods
 from lanewise.quantization import Quantization
@@ -73,7 +73,15 @@ class Tensor(Methods):
             return None
         else:
             strides = dense_strides(view.shape, view.dtype, view.order())
-        return Tensor(data, Layout(self.device, view.shape, self.dtype, strides, quantization))
+        layout = self._layout._replace(shape=view.shape, strides=strides, quantization=quantization)
+        return Tensor(data, layout)
+
+    def detached(self) -> Tensor:
+        return Tensor(self._data, DetachedLayout(*self._layout))
+
+    @property
+    def is_detached(self) -> bool:
+        return isinstance(self._layout, DetachedLayout)
 
     def _require_plain(self) -> None:
         if self.quantization:

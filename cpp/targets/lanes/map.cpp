@@ -70,6 +70,7 @@ MapKernel find_map(MapOp op, DType x, DType y) {
     case MapOp::kAffineHardSwish:   return keeping<Affine<HardSwish>, kActivate>(x, y);
     case MapOp::kAffineLeakyRelu:   return keeping<Affine<LeakyRelu>, kActivate>(x, y);
     case MapOp::kAffineSilu:        return keeping<Affine<Silu>, kActivate>(x, y);
+    case MapOp::kAffineDivide:      return widening<AffineDivide, kAffineDivide>(x, y);
     case MapOp::kAbs:               return keeping<Abs, kActivate>(x, y);
     case MapOp::kElu:               return keeping<Elu, kActivate>(x, y);
     case MapOp::kGelu:              return keeping<Gelu, kActivate>(x, y);

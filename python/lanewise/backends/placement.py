@@ -11,7 +11,7 @@ import numpy as np
 
 from lanewise.arguments import Array, Shape
 from lanewise.backends.views import Operand, View, dense_strides, viewed
-from lanewise.dtypes import DType
+from lanewise.dtypes import DType, native
 from lanewise.graph import forms
 from lanewise.graph.node import Node, Placeholder, Value
 from lanewise.graph.trace import Graph
@@ -146,10 +146,9 @@ class Placement:
         node, (x,), _ = placed
         shape = node.results[0][0]
         if not (view := viewed(node.form, x, shape)):
-            copy = memory.take(
-                x.shape, x.dtype, dense_strides(x.shape, x.dtype, range(len(x.shape)))
-            )
-            placed = Placed(node.like(forms.Copy(), node.inputs, (x.shape, x.dtype)), [x], [copy])
+            dtype = native(x.dtype)
+            copy = memory.take(x.shape, dtype, dense_strides(x.shape, dtype, range(len(x.shape))))
+            placed = Placed(node.like(forms.Copy(), node.inputs, (x.shape, dtype)), [x], [copy])
             placed.node.orders = None
             view, block = viewed(node.form, copy, shape), _Block(copy)
         assert view is not None

@@ -31,6 +31,12 @@ class Layout(NamedTuple):
     quantization: Quantization | None = None  # Native code reads this as the last item.
 
 
+class DetachedLayout(Layout):
+    """That of a view which had to be copied, so that writing to it would be lost."""
+
+    __slots__ = ()
+
+
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 

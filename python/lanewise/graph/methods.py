@@ -67,7 +67,6 @@ class Methods(MaybeQuantized):
     __slots__ = ()
     shape: Shape
     dtype: DType
-    __array_priority__ = 100  # So that `array + self` comes here too.
     __hash__ = object.__hash__
 
     __add__, __radd__ = _binary("add"), _binary("add", True)

@@ -89,6 +89,7 @@ class Placeholder(Methods):
     """
 
     __slots__ = ("_codes", "dtype", "index", "node", "quantization", "shape")
+    __array_priority__ = 100  # So that NumPy leaves `array + self` to this class.
 
     def __init__(
         self, shape: Shape, dtype: DType, node: Node | None = None, index: int = 0

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
-import math
 from functools import partial
 from typing import Any
 
-from lanewise.arguments import number, unwrapped
+import numpy as np
+
+from lanewise.arguments import number
 from lanewise.dispatch import Operation, call
-from lanewise.dtypes import BOOL, FLOAT16, FLOAT64, DType, is_float, native, promoted
+from lanewise.dtypes import BOOL, FLOAT16, FLOAT64, INT8, DType, is_float, native, promoted
 from lanewise.graph.activation import Activation
 from lanewise.graph.forms import Activate, Copy
 from lanewise.graph.methods import OPERATORS
@@ -26,6 +27,7 @@ from lanewise.ops.pointwise import (
 
 # Each squaring doubles the error so far, so in float32 higher powers would pass 1e-5.
 MAX_FLOAT32_POWER = 64
+MAX_POWER = 1 << 32
 
 
 def _fraction_type(x: Value) -> DType:
@@ -61,7 +63,11 @@ def _abs(x: Value) -> Node:
 
 
 def _square(x: Value) -> Node:
-    return _activation("square", x) if is_float(x.dtype) else combined("multiply", x, x)
+    return (
+        _activation("square", x)
+        if is_float(x.dtype)
+        else pointwise("multiply", (x, x), INT8 if x.dtype == BOOL else native(x.dtype))
+    )
 
 
 def _reciprocal(x: Value, dtype: DType | None = None) -> Node:
@@ -79,23 +85,22 @@ def _whole_power(x: Value, exponent: int, dtype: DType) -> Node:
         return pointwise("where", (converted(x, BOOL), 1, 1), dtype)
     is_high = is_float(dtype) and builtins.abs(exponent) > MAX_FLOAT32_POWER
     working = FLOAT64 if is_high else working_type(dtype)
+    node = None
     if exponent < 0:
-        x = pointwise("divide", (1, x), working).result()
-    product = x
+        x = (node := pointwise("divide", (1, x), working)).result()
     for bit in f"{builtins.abs(exponent):b}"[1:]:
-        product = pointwise("multiply", (product, product), working).result()
+        node = pointwise("multiply", (node.result() if node else x,) * 2, working)
         if bit == "1":
-            product = pointwise("multiply", (product, x), working).result()
-    is_done = builtins.abs(exponent) > 1 and working == dtype
-    return product.node if is_done else _copy(product, dtype)  # type: ignore[union-attr,return-value]
+            node = pointwise("multiply", (node.result(), x), working)
+    return node if node and working == dtype else _copy(node.result() if node else x, dtype)
 
 
 def _power(x: Value, exponent: Any) -> Node:
     x, real = values_of("x", x), number("exponent", exponent)
-    exponent = unwrapped(exponent)
-    dtype = common_type((x, exponent))
-    if not math.isfinite(real):
-        raise ValueError(f"exponent must be finite, not {real}")
+    is_typed = isinstance(exponent, np.generic | np.ndarray)
+    dtype = common_type((x, np.asarray(exponent) if is_typed else exponent))
+    if not builtins.abs(real) <= MAX_POWER:
+        raise ValueError(f"exponent must be within 2**32 of zero, not {real}")
     if real < 0 and not is_float(dtype):
         raise ValueError("an integer has no negative powers; astype x to a float type")
     if real.is_integer():

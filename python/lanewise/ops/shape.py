@@ -127,6 +127,8 @@ def _shared(operation: Operation, x: Tensor | Placeholder, parameter: Any) -> An
         view = viewed(result.node.form, View((0, 0, x.dtype), x.shape, x.strides), result.shape)
         if view and (tensor := x.seen_as(view, result.quantization)) is not None:
             return tensor
+        if view:
+            return call(operation, None, (x,), (parameter,)).detached()
     return call(operation, None, (x,), (parameter,))
 
 

@@ -17,6 +17,8 @@ from lanewise.graph.trace import Graph
 MAX_TILE_BYTES = 4 << 20
 # Scheduling a group takes time with the square of its nodes, and few chains are longer.
 MAX_NODES = 32
+# A group looks this far back for members, so that a wide graph takes time only with its width.
+REACH = 4 * MAX_NODES
 
 
 class Group(NamedTuple):
@@ -125,7 +127,7 @@ def find_groups(graph: Graph, views: Mapping[Hashable, View]) -> list[Group]:
     while pending:
         nodes, tiling = [last := pending.pop()], None
         if not isinstance(last.form, forms.VIEWS) and views[last, 0].nbytes:
-            grown = _grown(last, pending, facts)
+            grown = _grown(last, pending[-REACH:], facts)
             if len(grown.nodes) > 1 and grown.tiling.cuts:
                 members = set(grown.nodes)
                 nodes, tiling = [*[node for node in pending if node in members], last], grown.tiling

@@ -1,4 +1,7 @@
-"""Folds a run of arithmetic with constants into one Affine."""
+"""Joins a run of arithmetic with constants into one kernel, which rounds just as the steps do.
+
+Regrouping would be quicker still, but then 1 - x / 255 could fall below zero.
+"""
 
 from __future__ import annotations
 
@@ -8,34 +11,44 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.arguments import Array
-from lanewise.dtypes import FLOAT32, FLOAT64, is_whole
+from lanewise.backends.cpu.map import DividingAffine
+from lanewise.dtypes import FLOAT32, is_whole
 from lanewise.graph import forms
 from lanewise.graph.activation import IDENTITY
 from lanewise.graph.node import Node, Placeholder, Value, node_of
 
-# Coefficients within this factor of one can be regrouped without leaving the range of float32.
-ORDINARY = 2.0**40
-
 
 class Line(NamedTuple):
-    """(x - mean) * scale + offset, where each is one number or a vector along `axis`."""
+    """(x - mean) * factor, or (x - mean) / divisor + offset. Each is a vector along `axis`, one
+    number, or None if there is no such step."""
 
     x: Value
     axis: int | None = None
-    mean: Any = 0.0
-    scale: Any = 1.0
-    offset: Any = 0.0
+    mean: Any = None
+    factor: Any = None
+    divisor: Any = None
+    offset: Any = None
     before: Node | None = None  # The last node but one that it stands for.
 
     def affine(self, shape: tuple[int, ...]) -> tuple[forms.Affine, tuple[Value, Array]]:
-        axis = self.axis
-        mean = np.asarray(self.mean, FLOAT32)
-        offset = self.offset + (mean.astype(FLOAT64) - self.mean) * self.scale
-        rows = [
-            np.broadcast_to(row, 1 if axis is None else shape[axis])
-            for row in (mean, self.scale, offset)
-        ]
-        return forms.Affine(axis, IDENTITY), (self.x, np.array(rows, FLOAT32))
+        form = forms.Affine if self.divisor is None else DividingAffine
+        given = self.mean, self.factor if self.divisor is None else self.divisor, self.offset
+        table = np.empty((3, 1 if self.axis is None else shape[self.axis]), FLOAT32)
+        for row, value, neutral in zip(table, given, (0.0, 1.0, -0.0), strict=True):
+            row[:] = neutral if value is None else value
+        return form(self.axis, IDENTITY), (self.x, table)
+
+    def then(self, function: str, c: Array) -> Line | None:
+        is_scaled = self.factor is not None or self.divisor is not None
+        if function in ("multiply", "divide") and not is_scaled:
+            return self._replace(divisor=c) if function == "divide" else self._replace(factor=c)
+        if function in ("add", "subtract"):
+            c = c if function == "add" else -c
+            if self.mean is None and not is_scaled:
+                return self._replace(mean=-c)
+            if self.divisor is not None and self.offset is None:
+                return self._replace(offset=c)
+        return None
 
 
 def _constant(value: Value | None, ndim: int) -> tuple[Array, int | None] | None:
@@ -48,31 +61,7 @@ def _constant(value: Value | None, ndim: int) -> tuple[Array, int | None] | None
     axes = [axis + ndim - len(shape) for axis, n in enumerate(shape) if n > 1]
     if not isinstance(value, np.ndarray) or len(axes) > 1 or value.size != math.prod(shape):
         return None
-    return value.astype(FLOAT32).astype(FLOAT64).ravel(), axes[0] if axes else None
-
-
-def _then(line: Line, function: str, c: Array, is_reflected: bool) -> Line | None:
-    _, _, mean, scale, offset, _ = line
-    if function == "subtract" and is_reflected:
-        return _then(line._replace(scale=-scale, offset=-offset), "add", c, False)
-    if function in ("add", "subtract"):
-        c = c if function == "add" else -c
-        is_unscaled = np.all(np.abs(scale) == 1) and not np.any(offset)
-        return (
-            line._replace(mean=mean - c * scale)
-            if is_unscaled
-            else line._replace(offset=offset + c)
-        )
-    if function == "multiply" or (function == "divide" and not is_reflected and c.all()):
-        c = c if function == "multiply" else 1 / c
-        return line._replace(scale=scale * c, offset=offset * c)
-    return None
-
-
-def _is_ordinary(line: Line) -> bool:
-    size = np.abs(line.scale)
-    is_bounded = all([np.all(np.abs(each) < ORDINARY) for each in (line.mean, size, line.offset)])
-    return is_bounded and bool(np.all(size > 1 / ORDINARY))
+    return value.astype(FLOAT32).ravel(), axes[0] if axes else None
 
 
 def line_through(node: Node, lines: dict[Node | None, Line]) -> Line | None:
@@ -84,15 +73,14 @@ def line_through(node: Node, lines: dict[Node | None, Line]) -> Line | None:
         return Line(x)
     if not (isinstance(form, forms.Pointwise) and len(node.inputs) == 2 and form.dtype == dtype):
         return None
-    for i, x in enumerate(node.inputs):
+    for i, x in enumerate(node.inputs[: 2 if form.function in ("add", "multiply") else 1]):
         found = _constant(node.inputs[1 - i], len(shape))
-        if found and isinstance(x, Placeholder) and x.shape == shape:
-            (c, axis), line = found, lines.get(x.node) or Line(x)
-            if (axis is not None and line.axis not in (None, axis)) or not np.isfinite(c).all():
-                return None
-            line = line._replace(
-                axis=line.axis if axis is None else axis, before=x.node if x.node in lines else None
-            )
-            longer = _then(line, form.function, c, i == 1)
-            return longer if longer and _is_ordinary(longer) else None
+        if not (found and isinstance(x, Placeholder) and x.shape == shape):
+            continue
+        (c, axis), line = found, lines.get(x.node)
+        if line and (axis is None or line.axis in (None, axis)):
+            line = line._replace(axis=line.axis if axis is None else axis, before=x.node)
+            if longer := line.then(form.function, c):
+                return longer
+        return Line(x, axis).then(form.function, c)
     return None

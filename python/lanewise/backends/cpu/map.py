@@ -32,7 +32,7 @@ from lanewise.backends.cpu.loops import (
 from lanewise.backends.views import View, viewed
 from lanewise.dtypes import FLOAT32, FLOAT64, limits
 from lanewise.graph import forms
-from lanewise.graph.activation import Activation
+from lanewise.graph.activation import IDENTITY, Activation
 
 # Bytes in each buffer of a tile that passes through scratch: half of a 32 KB L1 cache.
 STAGED_BYTES = 16 << 10
@@ -42,6 +42,12 @@ SMALL_PLANE = 256
 # An activation with an exponential costs about as much as moving its element this many times.
 EXPONENTIAL_WORK = 3
 _EXPONENTIALS = frozenset(("elu", "gelu", "sigmoid", "silu", "softplus", "tanh"))
+
+
+class DividingAffine(forms.Affine):
+    """A form: an Affine that divides by its scales."""
+
+    __slots__ = ()
 
 
 class ReshapingCopy(NamedTuple):
@@ -163,7 +169,11 @@ def affine(target: Target, form: forms.Affine, x: View, table: View, y: View) ->
     axis, activation = form
     name, a, b = activation.kernel
     lane, reads, writes = lanes.of_floats(x, y, table.dtype)
-    if both := OPS.get("affine_" + name):
+    stages: list[Stage]
+    if isinstance(form, DividingAffine):
+        stages = [(OPS["affine_divide"], lane, ())]
+        stages += [(OPS[name], lane, (a, b))] * (activation != IDENTITY)
+    elif both := OPS.get("affine_" + name):
         stages = [(both, lane, (a, b))]
     else:
         stages = [(OPS["affine_clip"], lane, (-math.inf, math.inf)), (OPS[name], lane, (a, b))]

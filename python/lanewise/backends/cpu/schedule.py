@@ -27,6 +27,7 @@ _SCHEDULERS: dict[type, Callable[..., list[Step]]] = {
     forms.Pointwise: pointwise.pointwise,
     forms.Statistics: map.statistics,
     forms.Affine: map.affine,
+    map.DividingAffine: map.affine,
     forms.DivideByNorm: map.divide_by_norm,
     forms.Normalize: normalize.normalize,
     forms.Standardize: normalize.standardize,
