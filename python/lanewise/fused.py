@@ -104,8 +104,8 @@ class _Tracer:
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes a function run as a plan, which is configured when a signature is first met.
 
-    Arrays, NumPy's scalars and tensors among the arguments are its inputs. Any other argument is a setting, and each
-    of its values has a plan of its own. The fused function also takes `out`.
+    Arrays, NumPy's scalars and tensors among the arguments are its inputs. Any other argument is a
+    setting, and each of its values has a plan of its own. The function also takes `out`.
     """
     if not callable(function):
         raise TypeError(f"fuse: function must be callable, not {type(function).__name__}")
