@@ -1,5 +1,7 @@
 # Every target sets up what it needs in .venv. Set PYTHON to choose the interpreter.
-PYTHON ?= python3
+# onnxruntime and scikit-image, which the benchmarks and the demo need, have no builds for a later one.
+PYTHON ?= python$(shell cat .python-version)
+LATEST_PYTHON ?= python3.15
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cpp python bench opencl -type f -not -path '*/__pycache__/*')
@@ -9,7 +11,8 @@ KERNEL_TESTS := -m "not large and not process and not peers"
 # Some tests take gigabytes, which limits the processes.
 PYTEST = $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
 
-.PHONY: demo test test-gpu-kernels test-arm test-x86 test-sanitized bench count-arm lint format clean
+.PHONY: demo test test-gpu-kernels test-arm test-x86 test-sanitized test-latest
+.PHONY: bench count-arm lint format clean
 
 demo: .venv/installed ## Find look-alike patches in a photograph: make demo IMAGE=photo.jpg
 	$(BIN)/python examples/find_patches.py $(if $(IMAGE),"$$IMAGE")
@@ -30,6 +33,12 @@ test-x86: .venv/installed ## Test under qemu on CPUs without AVX and without AVX
 
 test-sanitized: .venv/installed ## Test under AddressSanitizer and UBSan
 	tools/sanitize $(KERNEL_TESTS) $(PYTEST_FLAGS)
+
+test-latest: ## Test a plain `pip install` on the latest Python
+	$(LATEST_PYTHON) -m venv build/latest
+	build/latest/bin/pip install -q ".[bfloat16]" pytest
+	build/latest/bin/pytest --targets portable -m "not large and not peers and not kernel_tools" \
+		--ignore tests/test_demo.py $(PYTEST_FLAGS)
 
 bench: .venv/installed .venv/extra-bench ## Race every peer
 	$(BIN)/lanewise bench

@@ -1,7 +1,5 @@
 """A case's right answer, and the judging of other answers against it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any

@@ -1,7 +1,5 @@
 """From a case's steps to operations: their weights are drawn, and lanewise traces their shapes."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

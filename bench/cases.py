@@ -1,7 +1,5 @@
 """Benchmark cases, and the JSON Lines files that hold them."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import re
@@ -16,7 +14,7 @@ import numpy as np
 from . import typed_reference
 from .operators import CHOICES, CLAMPS, OPERANDS, OPERATORS, WEIGHTS
 
-Step = dict[str, Any]
+type Step = dict[str, Any]
 
 # The groups of types that are summarized apart.
 FLOATS = ("float32", "float16", "bfloat16", "float64")

@@ -1,7 +1,5 @@
 """A bar chart of a run's ratios."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path

@@ -3,8 +3,6 @@
 Every `lanewise` command imports this module, so whatever is slow to load waits until it is used.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

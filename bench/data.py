@@ -1,7 +1,5 @@
 """Input data on which an operator's answer is finite and a mistake shows."""
 
-from __future__ import annotations
-
 import math
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,7 +1,5 @@
 """The ways that a peer has of doing a whole case, and which of them give the right answer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

@@ -4,8 +4,6 @@ A count stands in for speed where there is no Arm machine to time. It knows noth
 of what each instruction costs.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A case's steps bound to the shapes that they meet, in the terms that every contestant needs."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -32,9 +30,9 @@ from .operators import (
     TOTALS,
 )
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 # The input and any operands in, one array or a tuple out, in some library's own array type.
-Kernel = Callable[..., Any]
+type Kernel = Callable[..., Any]
 Windows = reference._Windows
 
 

@@ -1,7 +1,5 @@
 """Costs that do not grow with the data: a small call, a new shape, and the import."""
 
-from __future__ import annotations
-
 import statistics
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """A case made ready to run: its operations and their arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """One case, from start to finish: check every contestant's answer, then time them in turns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from itertools import product

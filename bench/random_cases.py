@@ -1,13 +1,10 @@
 """Random cases with the shapes of real workloads, to show that speed is not tuned to a list."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from random import Random
-from typing import TypeVar
 
 import numpy as np
 
@@ -33,8 +30,6 @@ from .random_shapes import (
     tokens,
     vectors,
 )
-
-_T = TypeVar("_T")
 
 # Ranges of input bytes, with their weights: from call overhead, through the caches, to memory.
 _SIZES = {(8, 1e3): 2, (1e3, 2e5): 6, (2e5, 3e7): 29, (3e7, 2**28): 3}
@@ -93,7 +88,7 @@ def draw(
     return _as_view(rng, case) if rng.random() < _VIEW_SHARE else case
 
 
-def weighted(rng: Random, weights: Mapping[_T, int]) -> _T:
+def weighted[T](rng: Random, weights: Mapping[T, int]) -> T:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 

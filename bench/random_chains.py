@@ -1,7 +1,5 @@
 """Random short chains: those that models have, with their parts and shapes varied."""
 
-from __future__ import annotations
-
 from random import Random
 
 from .cases import Step

@@ -1,18 +1,16 @@
 """The shapes of real data, drawn at random to about a given number of elements."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from random import Random
 
 from .cases import Step
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 # The kind of data, its shape, and the steps taken on it.
-Draw = tuple[str, Shape, list[Step]]
+type Draw = tuple[str, Shape, list[Step]]
 # Draws one kind of case, on about so many elements.
-Family = Callable[[Random, int], Draw]
+type Family = Callable[[Random, int], Draw]
 
 _WIDTHS = (64, 96, 100, 128, 201, 256, 300, 384, 512, 513, 768, 1000, 1024, 1536, 4096)
 _CHANNELS = (16, 24, 32, 40, 64, 96, 128, 192, 256, 512, 960, 2048)

@@ -1,7 +1,5 @@
 """Random cases of every type: each family has data and operators of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import count

@@ -5,27 +5,23 @@ whatever `dtype` asks for, so that a comparison sees all of the rounding in the 
 test. Arguments are assumed valid. Nothing here shares code with the operators.
 """
 
-from __future__ import annotations
-
 import builtins
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Array = NDArray[Any]
-Axis = int | Sequence[int] | None
-Activation = str | tuple[str, Mapping[str, float]]
-PerAxis = int | Sequence[int]
-Padding = int | str | Sequence[int | Sequence[int]]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+type Array = NDArray[Any]
+type Axis = int | Sequence[int] | None
+type Activation = str | tuple[str, Mapping[str, float]]
+type PerAxis = int | Sequence[int]
+type Padding = int | str | Sequence[int | Sequence[int]]
 
 
-def _quiet(function: _Function) -> _Function:
+def _quiet[F: Callable[..., Any]](function: F) -> F:
     """Silence NumPy's warnings: infinity and NaN are ordinary results here."""
     return np.errstate(all="ignore")(function)
 

@@ -1,7 +1,5 @@
 """A run's results as text for the terminal and as a JSON document."""
 
-from __future__ import annotations
-
 import os
 import platform
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """What a run found, and its summary."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """How a plan's time changes with a second thread, and with ten times the input."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Between the runner's arrays, where codes stand alone, and what lanewise takes and gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any

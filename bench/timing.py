@@ -1,16 +1,14 @@
 """Timing of several contestants, so that none disturbs or is favoured over another."""
 
-from __future__ import annotations
-
 import statistics
 import time
 import timeit
 from collections.abc import Callable, Mapping
 from functools import partial
 
-Run = Callable[[], object]
+type Run = Callable[[], object]
 # Times one contestant once, and returns its seconds per call.
-Turn = Callable[[], float]
+type Turn = Callable[[], float]
 
 # Thread pools spin for a while after their last job; the next contestant waits that out.
 PAUSE_SECONDS = 0.030

@@ -1,7 +1,5 @@
 """How far from the reference an answer may be, given the steps and types that led to it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple

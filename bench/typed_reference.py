@@ -3,8 +3,6 @@
 They extend `reference`, and like it share no arithmetic with the operators.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 

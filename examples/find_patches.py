@@ -3,8 +3,6 @@
 The job runs twice, on lanewise and on NumPy, and the answers and times are compared.
 """
 
-from __future__ import annotations
-
 import argparse
 import timeit
 from pathlib import Path
@@ -18,8 +16,8 @@ from PIL import Image, ImageDraw, ImageOps
 
 import lanewise as lw
 
-Floats = NDArray[np.float32]
-Cell = tuple[int, int]
+type Floats = NDArray[np.float32]
+type Cell = tuple[int, int]
 
 CELL = 8  # Pixels that are averaged into one, each way.
 STEP = 2  # Pixels from one patch to the next.
@@ -51,7 +49,7 @@ def with_lanewise(photo: Floats, query: Cell) -> tuple[Floats, Floats]:
 def with_numpy(photo: Floats, query: Cell) -> tuple[Floats, Floats]:
     # Float32 totals over an image drift in NumPy, so it adds in float64.
     mean, var = photo.mean((0, 1), np.float64), photo.var((0, 1), np.float64)
-    cells = (photo - mean.astype(np.float32)) / np.sqrt(var + EPSILON).astype(np.float32)
+    cells: Floats = (photo - mean.astype(np.float32)) / np.sqrt(var + EPSILON).astype(np.float32)
     for axis in 0, 1:
         windows = sliding_window_view(cells, CELL, axis)
         cells = windows[(slice(None),) * axis + (slice(None, None, STEP),)].mean(-1)

@@ -99,7 +99,7 @@ def check_forms(name):
             answer = Answer(problem.operations, *problem.inputs)
             names = list(race._right_forms(peer, as_posed_to(name, problem), answer))
             assert any(expected[name] in each for each in names), (case, names)
-            assert all(map(np.array_equal, before, problem.inputs)), case
+            assert all(map(np.array_equal, before, problem.inputs, strict=True)), case
 
 
 def test_numpy_has_right_forms():

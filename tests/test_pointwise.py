@@ -65,7 +65,6 @@ def test_every_pair_of_types(rng, sweep, name):
         check(name, sample(rng, 131, a), sample(rng, 131, b))
 
 
-@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 promotes by value")
 @pytest.mark.parametrize("name", BINARY)
 def test_a_python_number_takes_the_type_beside_it(rng, sweep, name):
     for dtype, number in sweep(itertools.product(TYPES, (True, 1, -3, 300, 0.5)), 2):

@@ -6,8 +6,6 @@
 The exit status is 1 if a loop touches the stack or waits on a chain. See docs/neon.md.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import re

@@ -1,7 +1,5 @@
 """Where a GPU race is run, and who takes part."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """The least time that any case can take on a device: to move its bytes, or to launch once."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """What using a GPU costs beside its kernels: launching them, and moving data to it and back."""
 
-from __future__ import annotations
-
 import statistics
 import timeit
 from functools import partial

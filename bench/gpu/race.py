@@ -1,7 +1,5 @@
 """One case on a GPU: check every contestant's answer, then time them in turns."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A GPU run's results as text for the terminal, a row at a time, and as a JSON document."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any

@@ -1,7 +1,5 @@
 """Judging a large result by some of its slices, since float64 NumPy is far slower than a GPU."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -35,7 +33,7 @@ class SampledAnswer:
             for o, at in zip(operations, at_each_step, strict=True)
             for _ in o.operands
         ]
-        samples = map(_take_broadcast, operands, operand_places)
+        samples = map(_take_broadcast, operands, operand_places, strict=True)
         self._answer = Answer(operations, _take(x, places), *samples)
         self._places = {kept[axis]: chosen for axis, chosen in places.items()}
         self._extents = {kept[axis]: x.shape[axis] for axis in places}

@@ -1,7 +1,5 @@
 """Timing of work that is queued: by the wall clock, over several launches and one wait."""
 
-from __future__ import annotations
-
 import math
 import timeit
 from collections.abc import Mapping

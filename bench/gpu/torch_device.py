@@ -1,7 +1,5 @@
 """PyTorch with its data resident on a device. Its forms are the CPU peer's on plain tensors."""
 
-from __future__ import annotations
-
 import gc
 import os
 from collections.abc import Sequence

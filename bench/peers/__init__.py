@@ -1,7 +1,5 @@
 """The libraries that lanewise races. Each is a module here, loaded only when it is asked for."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -37,9 +35,9 @@ MASKED = ("masked sum", "masked mean")
 INDEXED = ("indexed min", "indexed max")
 
 # The ways that a peer has of doing one operation, by name. The fastest right one races.
-Forms = dict[str, Kernel]
+type Forms = dict[str, Kernel]
 # Its keys are those that `key_of` gives.
-FormTable = Mapping[str, Callable[[Operation], Forms]]
+type FormTable = Mapping[str, Callable[[Operation], Forms]]
 
 
 @dataclass(frozen=True)

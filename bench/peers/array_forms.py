@@ -1,7 +1,5 @@
 """Forms that NumPy and JAX share, written over either one's namespace, `xp`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """The arithmetic of shapes, for peers that lack an operator or one of its options."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """JAX: compiled ahead of time, with the input already on its device."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

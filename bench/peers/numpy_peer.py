@@ -1,7 +1,5 @@
 """NumPy, with `einsum`, `vecdot` and in-place steps wherever they help."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

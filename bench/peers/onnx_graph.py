@@ -1,7 +1,5 @@
 """Operations as ONNX graphs, for onnxruntime and OpenVINO. A form here adds nodes to a graph."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

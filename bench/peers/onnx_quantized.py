@@ -1,7 +1,5 @@
 """onnxruntime's own quantized operators, from the com.microsoft domain."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..cases import QUANTIZED

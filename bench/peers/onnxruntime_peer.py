@@ -1,7 +1,5 @@
 """onnxruntime: a ready session, with all of its graph optimizations."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """OpenCV, for the operations that an image library has. It has no float16 arithmetic."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

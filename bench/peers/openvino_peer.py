@@ -1,7 +1,5 @@
 """OpenVINO: one request that shares its input and output memory, in float32, with no pinning."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

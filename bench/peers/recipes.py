@@ -4,8 +4,6 @@ Every peer gets the same routes: through a wider type, on the codes, through a n
 or by looking the answer up.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -20,7 +18,7 @@ from ..operation import Operation, Value
 from ..operators import ARG_REDUCTIONS, COMPARISONS, MOVES
 from .geometry import borders
 
-Recipe = list[Operation]
+type Recipe = list[Operation]
 
 # Indexes `arguments["table"]` with its input, counting negative integers from the end.
 LOOK_UP = "look_up"

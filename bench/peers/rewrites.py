@@ -1,7 +1,5 @@
 """Other spellings of a whole case, which someone who knows a peer well would try."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

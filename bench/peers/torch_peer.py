@@ -3,8 +3,6 @@
 Constants are made with `torch.as_tensor`, so forms built under `with torch.device(...)` run there.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """PyTorch's operators on its quantized tensors, which have 8-bit codes."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from functools import partial

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "bindings/gil.h"
 #include "bindings/result_memory.h"
 #include "bindings/tensor.h"
 
@@ -107,7 +106,7 @@ py::object ArrayExecutable::run(py::handle inputs, py::handle out) const {
   for (const py::array& constant : constants_) *slot++ = address_of(constant);
 
   {
-    std::optional<GilRelease> released;
+    std::optional<py::gil_scoped_release> released;
     if (options_.releases_gil) released.emplace();
     program_->run(memory.as<Byte*>());
   }

@@ -1,7 +1,6 @@
 #include "bindings/gpu.h"
 
 #include "bindings/casters.h"
-#include "bindings/gil.h"
 #include "bindings/tensor.h"
 #include "bindings/tensor_executable.h"
 #include "gpu/fork.h"
@@ -18,7 +17,7 @@ namespace lanewise {
 namespace {
 
 using namespace gpu;
-using WithoutGil = py::call_guard<GilRelease>;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 // Pools are never destroyed: by the time of static destructors, their drivers may have been.
 std::tuple<std::vector<Pool*>, std::vector<std::string>, bool> find_opencl(
@@ -39,7 +38,7 @@ BufferPtr upload(Pool& pool, const py::array& array) {
   const Index bytes = array.nbytes();
   require_bytes(array, bytes);
   const auto* source = static_cast<const Byte*>(array.data());
-  const GilRelease released;
+  const py::gil_scoped_release released;
   auto buffer = std::make_shared<gpu::Buffer>(pool, bytes);
   buffer->write(source);
   return buffer;
@@ -48,14 +47,14 @@ BufferPtr upload(Pool& pool, const py::array& array) {
 void download(const gpu::Buffer& buffer, py::array array) {
   require_bytes(array, buffer.bytes());
   auto* target = static_cast<Byte*>(array.mutable_data());
-  const GilRelease released;
+  const py::gil_scoped_release released;
   buffer.read(target);
 }
 
 py::bytes binary_of(const Kernel& kernel) {
   std::string binary;
   {
-    const GilRelease released;
+    const py::gil_scoped_release released;
     binary = kernel.binary();
   }
   return binary;

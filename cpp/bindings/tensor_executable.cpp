@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "bindings/gil.h"
 #include "bindings/tensor.h"
 
 namespace lanewise {
@@ -29,7 +28,7 @@ TensorExecutable::Buffers TensorExecutable::buffers_of(py::handle out) const {
 }
 
 void TensorExecutable::run(Buffers& buffers, const Buffers& outs) const {
-  const GilRelease released;  // A driver may block when its queue is full.
+  const py::gil_scoped_release released;  // A driver may block when its queue is full.
   gpu::Pool& pool = sequence_->pool();
   const std::size_t inputs = buffers.size();
   for (std::size_t i = 0; i < results_.size(); ++i) {

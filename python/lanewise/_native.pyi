@@ -1,17 +1,17 @@
 """The extension module. The C++ header of each form says what its arguments mean."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-_DType: TypeAlias = np.dtype[Any]
-_Operand: TypeAlias = tuple[Any, ...]
-_Nest: TypeAlias = tuple[Sequence[tuple[int, ...]], int]
-_WindowAxis: TypeAlias = tuple[int, int, int, int, int, int, int, int]
-_Stages: TypeAlias = Sequence[tuple[MapOp, _DType, tuple[float, ...]]]
-_Reduction: TypeAlias = tuple[
+type _DType = np.dtype[Any]
+type _Operand = tuple[Any, ...]
+type _Nest = tuple[Sequence[tuple[int, ...]], int]
+type _WindowAxis = tuple[int, int, int, int, int, int, int, int]
+type _Stages = Sequence[tuple[MapOp, _DType, tuple[float, ...]]]
+type _Reduction = tuple[
     _Operand,
     _Operand,
     _DType,

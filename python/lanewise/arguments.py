@@ -1,7 +1,5 @@
 """Checks of the plain values that users pass. Each error names the argument and the mend."""
 
-from __future__ import annotations
-
 import math
 import operator
 import sys
@@ -13,8 +11,8 @@ from numpy.exceptions import AxisError
 
 from lanewise.dtypes import bfloat16
 
-Array = np.ndarray[Any, np.dtype[Any]]
-Shape = tuple[int, ...]
+type Array = np.ndarray[Any, np.dtype[Any]]
+type Shape = tuple[int, ...]
 
 _BOOLS = (bool, np.bool_)
 _REALS = (float, int, np.floating, np.integer)

@@ -1,7 +1,5 @@
 """The `lanewise` command."""
 
-from __future__ import annotations
-
 import argparse
 import platform
 from collections.abc import Sequence

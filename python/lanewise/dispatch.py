@@ -1,7 +1,5 @@
 """The road of a direct call: trace one operator, compile it, and remember it by its signature."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

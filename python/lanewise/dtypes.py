@@ -1,13 +1,11 @@
 """The element types, and the rules that say which one a result has."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-DType = np.dtype[Any]
+type DType = np.dtype[Any]
 
 BOOL = np.dtype("bool")
 INT8, INT16, INT32, INT64 = (np.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
@@ -110,7 +108,7 @@ def parse(name: str, value: Any) -> DType:
         if value is not None:  # NumPy would take it for float64.
             dtype: DType = np.dtype(value)
             return dtype
-    except (TypeError, ValueError, SyntaxError):
+    except TypeError, ValueError, SyntaxError:
         pass
     raise TypeError(f"{name} must name a type, such as 'float32', not {value!r}")
 

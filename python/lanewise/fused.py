@@ -1,7 +1,5 @@
 """Functions that configure themselves for each signature that they meet."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps

@@ -1,7 +1,5 @@
 """Checks the `out` of a call, and brings its inputs to one device."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checking and compiling a function of several operators ahead of its data."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,7 +20,7 @@ from lanewise.operands import device_of, run_mixed, strides_of_out
 from lanewise.quantization import describe_type
 from lanewise.tensor import Tensor
 
-Example = TensorInfo | Array | Tensor
+type Example = TensorInfo | Array | Tensor
 
 # A plan is scheduled once for each combination of strides that it meets, and keeps this many.
 MAX_SCHEDULES = 8
@@ -151,7 +149,7 @@ class Plan:
         self.device = schedules.device
         self.inputs = schedules.inputs
         graph = schedules.graph
-        results = map(Placeholder.standing_for, graph.results, graph.quantizations)
+        results = map(Placeholder.standing_for, graph.results, graph.quantizations, strict=True)
         self.outputs = tuple(map(TensorInfo.of, results))
 
     def run(self, *inputs: Any, out: Any = None) -> Any:

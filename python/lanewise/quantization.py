@@ -1,7 +1,5 @@
 """What the integer codes of a quantized tensor stand for."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any, NamedTuple
 

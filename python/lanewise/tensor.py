@@ -1,7 +1,5 @@
 """Arrays that live on a device."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The table of result types, found by asking `validate` about every operator, type and device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any, NamedTuple

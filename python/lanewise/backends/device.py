@@ -1,7 +1,5 @@
 """The devices that work can run on."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple

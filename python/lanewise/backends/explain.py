@@ -1,7 +1,5 @@
 """Describes a compiled graph in words."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

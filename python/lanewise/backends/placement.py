@@ -1,7 +1,5 @@
 """Gives every value of a graph a place and strides, in the same way on every device."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Arrays as the scheduler sees them: a place in a program's memory, a shape and strides."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Reversible
 from typing import Any, NamedTuple
@@ -15,7 +13,7 @@ from lanewise.quantization import Coding, Quantization
 
 # A program's slot, a byte offset into it, the type of the elements there, and perhaps a lead, as in
 # cpp/runtime/program.h.
-Operand = tuple[Any, ...]
+type Operand = tuple[Any, ...]
 
 
 CPU = "cpu"
@@ -92,7 +90,7 @@ class View:
     def order(self) -> list[int]:
         """The axes from the outermost in memory to the innermost. Broadcast axes stay put."""
         shape, strides = self.shape, self.strides
-        if all(map(int.__gt__, strides, (*strides[1:], 0))):
+        if all(map(int.__gt__, strides, (*strides[1:], 0), strict=False)):
             return list(range(len(shape)))
         moving = [axis for axis, stride in enumerate(strides) if stride]
         ranked = iter(sorted(moving, key=lambda axis: (-abs(strides[axis]), shape[axis] == 1)))

@@ -1,7 +1,5 @@
 """The activation functions and their parameters."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from numbers import Integral

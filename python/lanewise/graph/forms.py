@@ -4,15 +4,15 @@ A form says nothing of types. It works on the values of its first input, which t
 through a `Coding`. Its result is converted to the node's type, or else written through a `Coding`.
 """
 
-from __future__ import annotations
-
 from typing import Any, Literal, NamedTuple
 
 from lanewise.arguments import Shape
 from lanewise.dtypes import DType
 from lanewise.graph.activation import Activation
 
-Fold = Literal["sum", "sum_squares", "product", "min", "max", "arg_min", "arg_max", "deviations"]
+type Fold = Literal[
+    "sum", "sum_squares", "product", "min", "max", "arg_min", "arg_max", "deviations"
+]
 
 
 class Copy(NamedTuple):

@@ -1,7 +1,5 @@
 """Joins nodes, so that what one would write for the next stays out of memory."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Sequence
 

@@ -1,14 +1,12 @@
 """Says which part of its inputs a node needs for a part of its results."""
 
-from __future__ import annotations
-
 import math
 
 from lanewise.graph import forms
 from lanewise.graph.node import Node
 
 # For each input, the axis that is cut along with the results, or None if it is needed whole.
-Link = tuple[int | None, ...]
+type Link = tuple[int | None, ...]
 
 
 def _of_reshape(node: Node, axis: int) -> Link | None:

@@ -1,7 +1,5 @@
 """What tensors and placeholders have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Nodes, and the placeholders that flow between them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Collection, Hashable, Sequence
@@ -141,7 +139,7 @@ class Placeholder(Methods):
 
 
 # An array among a node's inputs is a constant.
-Value = Placeholder | Array
+type Value = Placeholder | Array
 
 _serial_numbers = itertools.count()
 

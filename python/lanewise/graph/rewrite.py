@@ -1,7 +1,5 @@
 """Builds one graph from another, which other schedules and devices go on sharing."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import Any
 

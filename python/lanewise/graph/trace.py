@@ -1,7 +1,5 @@
 """Gathers the nodes that a function's results depend on into a graph."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple

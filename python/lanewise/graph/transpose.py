@@ -4,8 +4,6 @@ Such a result is in C order, since that is what its user asked for: NCHW from NH
 transposition only changes strides.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Nodes that only look at their input in another way."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from lanewise.arguments import Shape

@@ -1,7 +1,5 @@
 """Element-wise activations."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

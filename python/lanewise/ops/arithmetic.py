@@ -1,7 +1,5 @@
 """Arithmetic on two arrays or numbers, with NumPy's broadcasting and result types."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

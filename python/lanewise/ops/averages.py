@@ -1,7 +1,5 @@
 """Averages that are integers again: of images, and of quantized tensors."""
 
-from __future__ import annotations
-
 from lanewise.arguments import Shape
 from lanewise.dtypes import native
 from lanewise.graph.forms import Reduce, Window

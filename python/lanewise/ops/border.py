@@ -1,7 +1,5 @@
 """Padding."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

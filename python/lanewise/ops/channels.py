@@ -1,7 +1,5 @@
 """Tensors with a scale for each channel. A coding has only one, so theirs go into tables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from typing import Any, TypeGuard
 

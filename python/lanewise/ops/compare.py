@@ -1,7 +1,5 @@
 """Comparisons, the logic of their results, and choosing by them."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import partial

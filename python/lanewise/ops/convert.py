@@ -1,7 +1,5 @@
 """Changes of type: casts, and the ways in and out of quantized tensors."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from lanewise.arguments import named, to_array

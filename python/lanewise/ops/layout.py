@@ -1,7 +1,5 @@
 """Layouts: a letter for each axis. N is the batch, C the channels, and D, H and W are spatial."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from lanewise.arguments import Shape

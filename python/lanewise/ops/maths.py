@@ -1,7 +1,5 @@
 """Functions of one array. An integer that gives fractions gives NumPy's float type for it."""
 
-from __future__ import annotations
-
 import builtins
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """L2 normalization and batch normalization."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -141,7 +139,7 @@ def _call_batch_norm(inputs: tuple[Any, ...], parameters: tuple[Any, ...], out: 
     (epsilon, layout, activation), shape = parameters, x.shape
     try:
         axis, epsilon = _channel_axis(layout, len(shape)), non_negative("epsilon", epsilon)
-    except (TypeError, ValueError):  # The usual road words the error.
+    except TypeError, ValueError:  # The usual road words the error.
         return call(_BATCH_NORM, out, inputs, parameters)
     if shape[axis] > MAX_KEPT_CHANNELS:
         return call(_BATCH_NORM, out, inputs, parameters)

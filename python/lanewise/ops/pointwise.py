@@ -1,10 +1,8 @@
 """What element-wise operators share: broadcasting, common types, and Python's numbers.
 
-A Python number is weak, as in NumPy 2: it takes the type of the arrays beside it. So it is a
+A Python number is weak, as in NumPy: it takes the type of the arrays beside it. So it is a
 parameter of the call, and becomes a constant once that type is known.
 """
-
-from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -30,7 +28,7 @@ from lanewise.graph.node import Node, Value, quantization_in, require_real
 from lanewise.ops.channels import with_one_scale
 
 Number = bool | int | float
-Operand = Value | Number
+type Operand = Value | Number
 
 _NUMBERS = frozenset((bool, int, float))
 

@@ -5,8 +5,6 @@
 `(before, after)` for each spatial axis, "valid" or "same".
 """
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -3,8 +3,6 @@
 `axis` is None for all axes, an integer or a tuple, as in NumPy. A full reduction gives a scalar.
 """
 
-from __future__ import annotations
-
 import builtins
 import math
 from collections.abc import Sequence
@@ -36,7 +34,7 @@ from lanewise.ops.pointwise import converted, pointwise, values_of
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-Axes = int | Sequence[int] | None
+type Axes = int | Sequence[int] | None
 
 
 # Within this factor of one, a scale's square can join a float32 divisor.

@@ -1,7 +1,5 @@
 """Slicing, reshaping and transposing. In a plan they move nothing until they must."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +17,7 @@ from lanewise.quantization import Quantization
 from lanewise.tensor import Tensor
 
 # An index in a form that the cache of calls can read: a slice is a tuple, and an ellipsis is text.
-_Item = int | tuple[int | None, int | None, int | None] | str | None
+type _Item = int | tuple[int | None, int | None, int | None] | str | None
 _ELLIPSIS = "..."
 
 

@@ -1,7 +1,5 @@
 """Softmax, layer norm and RMS norm: each line along some axes is scaled by its own statistics."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

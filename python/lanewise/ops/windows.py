@@ -1,7 +1,5 @@
 """From a pool's size, stride, padding and dilation to its windows along each spatial axis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +7,8 @@ from lanewise.arguments import Shape, choice, integer, is_sequence
 from lanewise.graph import forms
 from lanewise.graph.forms import WindowAxis
 
-PerAxis = int | Sequence[int]
-Padding = int | str | Sequence[int | Sequence[int]]
+type PerAxis = int | Sequence[int]
+type Padding = int | str | Sequence[int | Sequence[int]]
 
 # Far above any real window, and low enough that native offsets cannot overflow.
 MAX_WINDOW = 1 << 32

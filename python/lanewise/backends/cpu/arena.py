@@ -1,7 +1,5 @@
 """A program's own memory: its constants, and one workspace whose dead space is reused."""
 
-from __future__ import annotations
-
 from lanewise.arguments import Array, Shape
 from lanewise.backends.cpu.loops import CACHE_LINE
 from lanewise.backends.views import Operand, View

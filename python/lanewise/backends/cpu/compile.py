@@ -1,7 +1,5 @@
 """Turns a graph into a native program, by scheduling each node for the CPU."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The ways in which a group of nodes can be cut into tiles, and the size of those tiles."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Schedules padding and unpooling, which move elements and compute nothing."""
 
-from __future__ import annotations
-
 from lanewise._native import Border, Target
 from lanewise.backends.cpu.loops import (
     EXTENT,

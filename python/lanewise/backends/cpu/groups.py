@@ -1,7 +1,5 @@
 """Gathers nodes into groups, each of which makes one pass over memory."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping

@@ -4,8 +4,6 @@ The narrowest lanes that give the exact answer are the quickest. cpp/targets/nat
 types each kernel reads by itself; native code converts any other a tile at a time.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +31,7 @@ from lanewise.quantization import Coding
 
 OPS = {name.lower(): op for name, op in MapOp.__members__.items()}
 # An operation, its lanes and its parameters.
-Stage = tuple[MapOp, DType, tuple[float, ...]]
+type Stage = tuple[MapOp, DType, tuple[float, ...]]
 
 # How many bytes a 16-bit lane can add up.
 MAX_SHORT_SUM = 128

@@ -3,8 +3,6 @@
 Regrouping would be quicker still, but then 1 - x / 255 could fall below zero.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

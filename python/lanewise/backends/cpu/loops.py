@@ -3,8 +3,6 @@
 These are plain tuples, because a call with a new shape waits for its schedule.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,14 +10,14 @@ from lanewise import _native
 from lanewise.backends.views import View, ceil_div
 
 # An extent, and byte strides through the input, the output and up to two more of the form's choice.
-Loop = tuple[int, ...]
+type Loop = tuple[int, ...]
 EXTENT, X, Y, EXTRA = 0, 1, 2, 3
 UNIT: Loop = (1, 0, 0, 0)
 
 # A loop with the length of its tiles after its extent.
-TiledLoop = tuple[int, ...]
+type TiledLoop = tuple[int, ...]
 # Tiled loops from the outside in, and how many tiles a thread takes at a time.
-Nest = tuple[list[TiledLoop], int]
+type Nest = tuple[list[TiledLoop], int]
 
 # Work is counted in bytes moved. Handing work to a spinning thread takes about half a microsecond,
 # in which one core moves 50 KB within its cache; so less than this stays on the calling thread.

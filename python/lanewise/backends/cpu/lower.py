@@ -1,7 +1,5 @@
 """Rewrites a graph in the forms that suit the CPU's steps."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Schedules element-wise forms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Schedules the forms that scale each line by its own norm."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from lanewise._native import Target

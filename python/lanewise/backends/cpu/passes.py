@@ -1,7 +1,5 @@
 """Schedules any pool for the general window kernel, in one pass or in two."""
 
-from __future__ import annotations
-
 from lanewise import _native
 from lanewise._native import Target
 from lanewise.backends.cpu.lanes import Lanes

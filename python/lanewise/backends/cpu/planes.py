@@ -1,7 +1,5 @@
 """Sorts a pool's axes by their order in memory, which is all that its kernels know of layouts."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from lanewise.backends.cpu.loops import EXTENT, UNIT, Loop, X, collapse, pop

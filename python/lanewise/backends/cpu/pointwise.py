@@ -1,7 +1,5 @@
 """Schedules formulas of arrays that broadcast."""
 
-from __future__ import annotations
-
 from lanewise._native import Formula, Target
 from lanewise.backends.cpu import lanes
 from lanewise.backends.cpu.loops import EXTENT, Step, Y, collapse, shared, streams, task_work

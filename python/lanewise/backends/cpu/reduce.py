@@ -4,8 +4,6 @@ Nothing here may depend on the number of threads: tiles, blocks and segments fix
 arithmetic, and so the bits of the result.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Schedules one node, which may be a group of others."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """Softmax has a step for dense rows. Any other is spelt out in folds and formulas."""
 
-from __future__ import annotations
-
 from lanewise._native import TINY_ROW, Target
 from lanewise.arguments import Shape
 from lanewise.backends.cpu.loops import EXTENT, Step, collapse, pop, shared, tile_length, tiled

@@ -1,7 +1,5 @@
 """Which instruction set's kernels run."""
 
-from __future__ import annotations
-
 import os
 
 from lanewise import _native

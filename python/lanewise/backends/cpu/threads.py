@@ -1,7 +1,5 @@
 """How many threads operators use."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path, PurePosixPath
 
@@ -16,7 +14,7 @@ def _group_quota(folder: Path, files: tuple[str, ...]) -> int | None:
     """The whole cores that one control group may use, if it has a limit."""
     try:
         quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-    except (OSError, ValueError):  # No such group here, or "max".
+    except OSError, ValueError:  # No such group here, or "max".
         return None
     return -(-quota // period) if quota > 0 and period > 0 else None
 

@@ -1,7 +1,5 @@
 """Turns each group into one node, whose form has the group's graph for each shape of tile."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -118,7 +116,7 @@ class _Tiler:
 
     def __init__(self, group: Group, tiling: Tiling) -> None:
         self.nodes, self._cuts, self._counts = group.nodes, tiling.cuts, tiling.counts
-        self._walkers = list(map(_Walker, tiling.cuts, tiling.lengths, tiling.counts))
+        self._walkers = list(map(_Walker, tiling.cuts, tiling.lengths, tiling.counts, strict=True))
         self.folders = {node for cut in tiling.cuts for node in cut.folders}
         self.inputs = list({self._name(each): each for _, _, each in self._reads()}.values())
         self.results = [self._result(node, index) for node, index in group.exports]

@@ -1,7 +1,5 @@
 """Schedules pooling: as a reduction, in strips held in registers, or by the general passes."""
 
-from __future__ import annotations
-
 import math
 
 from lanewise import _native

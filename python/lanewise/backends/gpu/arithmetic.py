@@ -1,7 +1,5 @@
 """Chooses the types that a kernel computes in. opencl/lanes.cl explains the terms."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A GPU sees only dense arrays, so their axes join into a few extents in the order of memory."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Collects a graph's launches, with the constants and scratch buffers that they use."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple

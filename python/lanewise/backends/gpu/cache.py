@@ -1,7 +1,5 @@
 """Keeps kernels and tunings on disk. Whatever goes wrong here only costs making one again."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

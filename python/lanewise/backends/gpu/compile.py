@@ -1,7 +1,5 @@
 """Turns a graph into a sequence of launches, and binds that to tensors or to NumPy arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Keeps the constants of graphs on a device, for as long as their arrays live."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A GPU, and its library of built kernels."""
 
-from __future__ import annotations
-
 import contextlib
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple

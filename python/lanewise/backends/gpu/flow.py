@@ -1,7 +1,5 @@
 """A graph's data flow, with its views resolved: which work reads which arrays, and how they lie."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,7 +19,7 @@ TABLE_ROWS = {forms.Affine: 3, forms.Quantize: 2}
 
 # Ways of looking at an array, one after another: each a view's form, or None to broadcast, and the
 # shape that it gives.
-Lens = tuple[tuple[forms.Slice | forms.Reshape | None, Shape], ...]
+type Lens = tuple[tuple[forms.Slice | forms.Reshape | None, Shape], ...]
 
 
 def dense_view(shape: Shape, dtype: DType, order: Sequence[int]) -> View:

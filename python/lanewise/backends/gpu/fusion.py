@@ -1,8 +1,6 @@
 """Makes a graph with a node for each group of work. It has no views, and its nodes read whole
 arrays, so that placing it tells how long each must live."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Schedules the forms that move elements and compute nothing: copies, padding and unpooling."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -135,7 +133,7 @@ def written(
 def planar_order(x: View, y: View, axes: Sequence[int]) -> list[int]:
     """An order in which `axes` make up planes: x's own, or else one with them innermost."""
     order = x.order()
-    if are_adjacent(tuple(map(max, x.shape, y.shape)), order, axes):
+    if are_adjacent(tuple(map(max, x.shape, y.shape, strict=True)), order, axes):
         moving = [axis for axis in axes if max(x.shape[axis], y.shape[axis]) > 1] or axes
         start = order.index(moving[0])
     else:

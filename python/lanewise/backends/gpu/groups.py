@@ -5,8 +5,6 @@ then computed where it is loaded. A reduction, a normalization or a pool joins a
 that is its only reader, which is then computed where that is stored.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Chooses and builds the kernel that folds some lines. opencl/lines.cl explains the terms."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

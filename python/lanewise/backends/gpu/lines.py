@@ -1,7 +1,5 @@
 """Launches the kernels that fold lines, again and again until each line has one State."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Every value is the bits of an element, as in conversions.cl. So a step rounds an
 would in a kernel of its own, and the compiler drops the conversions that undo one another.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lanewise.backends.gpu.terms import Number, Rescale, Step, Term, terms_in
@@ -46,7 +44,7 @@ _OF_REALS = {
 }
 
 # An expression for the bits of an element, and its type.
-_Bits = tuple[str, DType]
+type _Bits = tuple[str, DType]
 
 
 def kind_of(dtype: DType) -> str:

@@ -1,7 +1,5 @@
 """Schedules element-wise forms, and the making of their coefficients."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

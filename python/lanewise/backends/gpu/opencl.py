@@ -1,7 +1,5 @@
 """Finds the OpenCL devices, the first time that one is asked for."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading

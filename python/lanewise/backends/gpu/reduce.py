@@ -1,7 +1,5 @@
 """Schedules reductions and L2 normalization, as folds of lines."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Schedules one fused node, with the shape of work groups that tuning has chosen for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 

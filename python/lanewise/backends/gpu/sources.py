@@ -1,7 +1,5 @@
 """Assembles a program's text from the files in opencl/, and reads what they declare."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -28,7 +26,7 @@ KERNELS = {
     "scatter": ("units", "scatter"),
 }
 
-Defines = Mapping[str, int | str]
+type Defines = Mapping[str, int | str]
 
 
 @cache

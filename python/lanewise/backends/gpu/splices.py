@@ -1,7 +1,5 @@
 """Writes the macros of opencl/splices.cl, and collects the buffers and values that they name."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Refuses what a device cannot hold or compute."""
 
-from __future__ import annotations
-
 import math
 
 from lanewise.backends.gpu.arithmetic import arithmetic_for, only_moves

@@ -1,7 +1,5 @@
 """Shares lines out among items and groups. opencl/lines.cl explains the terms."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from lanewise.backends.gpu.device import COUNTERS, ceil_power_of_two, floor_power_of_two

@@ -1,7 +1,5 @@
 """Element-wise work as terms, and the arrays that a kernel loads or stores through them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -59,7 +57,7 @@ class Step:
     writes: Coding | None = None
 
 
-Term = Read | Number | Outcome | Step
+type Term = Read | Number | Outcome | Step
 
 
 def _collect(term: Term, found: dict[Term, None]) -> None:

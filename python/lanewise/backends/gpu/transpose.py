@@ -1,7 +1,5 @@
 """Schedules element-wise work whose operands lie across its result, a tile at a time."""
 
-from __future__ import annotations
-
 import math
 
 from lanewise.backends.gpu.axes import size_of

@@ -1,7 +1,5 @@
 """Finds the best shape of work groups for a node, by timing it on scratch data."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The values of a kernel's signature: pinned ones become text, and the others one struct."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

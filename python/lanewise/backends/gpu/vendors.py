@@ -1,7 +1,5 @@
 """What each family of GPUs prefers. Only NVIDIA's row is measured; `tune=True` measures yours."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

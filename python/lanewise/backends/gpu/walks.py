@@ -1,7 +1,5 @@
 """How the index of an operand follows from a position in the flat array of its work."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
@@ -9,7 +7,7 @@ from lanewise.backends.gpu.axes import typical_shape
 from lanewise.backends.gpu.terms import Read
 
 # How the elements for an aligned run of positions lie in an operand.
-Spread = Literal["same", "dense", "strided", "apart"]
+type Spread = Literal["same", "dense", "strided", "apart"]
 
 
 class Leg(NamedTuple):

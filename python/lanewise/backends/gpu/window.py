@@ -1,7 +1,5 @@
 """Schedules pooling: as a reduction, as one pass over all the axes, or as a pass for each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -341,7 +339,7 @@ def window(
     elif (
         taps <= MAX_TAPS
         and all(window.size <= MAX_SPAN for window in form.axes)
-        and are_adjacent(tuple(map(max, x.shape, y.shape)), x.order(), axes)
+        and are_adjacent(tuple(map(max, x.shape, y.shape, strict=True)), x.order(), axes)
     ):
         _one_pass(builder, form, takes_root, planar_order(x, y, axes), x, y)
     else:
