@@ -49,7 +49,9 @@ def with_lanewise(photo: Floats, query: Cell) -> tuple[Floats, Floats]:
 def with_numpy(photo: Floats, query: Cell) -> tuple[Floats, Floats]:
     # Float32 totals over an image drift in NumPy, so it adds in float64.
     mean, var = photo.mean((0, 1), np.float64), photo.var((0, 1), np.float64)
-    cells: Floats = (photo - mean.astype(np.float32)) / np.sqrt(var + EPSILON).astype(np.float32)
+    cells: Floats = np.divide(
+        photo - mean.astype(np.float32), np.sqrt(var + EPSILON), dtype=np.float32
+    )
     for axis in 0, 1:
         windows = sliding_window_view(cells, CELL, axis)
         cells = windows[(slice(None),) * axis + (slice(None, None, STEP),)].mean(-1)

@@ -3,7 +3,7 @@
 #include <pybind11/gil_safe_call_once.h>
 
 #include <algorithm>
-#include <string_view>
+#include <optional>
 #include <utility>
 
 #include "bindings/tensor.h"
@@ -25,15 +25,15 @@ py::handle numpy_scalar() {
 // Writes a call out as bytes. Every value goes with its exact type, so 1, True and 1.0 differ.
 class Signature {
  public:
-  explicit Signature(std::vector<py::object>* pinned = nullptr) : pinned_(pinned) {
-    bytes_.reserve(kUsualSize);
-  }
+  explicit Signature(std::vector<py::object>* pinned = nullptr) : pinned_(pinned) {}
+  Signature(const Signature&) = delete;
 
-  // Null if the call holds something that has no signature; such a call is compiled every time.
-  const std::string* of(py::handle operation, py::handle out, py::handle inputs,
-                        py::handle parameters) {
+  // None if the call holds something that has no signature; such a call is compiled every time.
+  std::optional<std::string_view> of(py::handle operation, py::handle out, py::handle inputs,
+                                     py::handle parameters) {
     add_identity(operation);
-    return add_arrays(out) && add_arrays(inputs) && add_value(parameters, 0) ? &bytes_ : nullptr;
+    if (!add_arrays(out) || !add_arrays(inputs) || !add_value(parameters, 0)) return {};
+    return std::string_view(room_.data(), size_);
   }
 
  private:
@@ -43,7 +43,16 @@ class Signature {
 
   template <class T>
   void add(const T* values, py::ssize_t count) {
-    bytes_.append(reinterpret_cast<const char*>(values), count * sizeof(T));
+    const std::size_t bytes = count * sizeof(T);
+    if (size_ + bytes > room_.size()) [[unlikely]]
+      grow(2 * (size_ + bytes));
+    std::copy_n(reinterpret_cast<const char*>(values), bytes, room_.data() + size_);
+    size_ += bytes;
+  }
+  [[gnu::noinline]] void grow(std::size_t bytes) {
+    std::vector<char> larger(bytes);
+    std::copy_n(room_.data(), size_, larger.data());
+    room_ = large_ = std::move(larger);
   }
   void add(py::ssize_t value) { add(&value, 1); }
 
@@ -123,7 +132,11 @@ class Signature {
     return py::isinstance(value, numpy_scalar()) && add_value(value.attr("item")(), depth + 1);
   }
 
-  std::string bytes_;
+  // Appending to a std::string would cost a small call a fifth of its time.
+  char usual_[kUsualSize];
+  std::vector<char> large_;
+  std::span<char> room_ = usual_;
+  std::size_t size_ = 0;
   std::vector<py::object>* pinned_;
 };
 
@@ -144,7 +157,7 @@ bool are_alike(py::handle inputs) {
 std::shared_ptr<const Executable> CallCache::find(py::handle operation, py::handle out,
                                                   py::handle inputs, py::handle parameters) {
   Signature signature;
-  const std::string* key = signature.of(operation, out, inputs, parameters);
+  const std::optional<std::string_view> key = signature.of(operation, out, inputs, parameters);
   if (key) {
     if (const auto found = entries_.find(*key); found != entries_.end()) {
       return found->second.executable;
@@ -157,7 +170,7 @@ std::shared_ptr<const Executable> CallCache::find(py::handle operation, py::hand
   if (!key) return executable;
   entry.executable = executable;
   // Python ran meanwhile, so another thread may have added the same key.
-  const auto [position, added] = entries_.try_emplace(*key, std::move(entry));
+  const auto [position, added] = entries_.try_emplace(std::string(*key), std::move(entry));
   if (added) {
     oldest_first_.push_back(&position->first);
     key_bytes_ += key->size();
@@ -177,6 +190,28 @@ py::object CallCache::call(py::handle operation, py::handle out, py::handle inpu
   return find(operation, out, inputs, parameters)->call(inputs, out, [&] {
     return call(operation, py::none(), inputs, parameters);
   });
+}
+
+py::object fast_call_of(std::shared_ptr<CallCache> cache) {
+  using Owner = std::shared_ptr<CallCache>;
+  const auto call = [](PyObject* capsule, PyObject* const* given, Py_ssize_t count) -> PyObject* {
+    try {
+      if (count != 4) throw py::type_error("call takes four arguments");
+      const Owner& self = *static_cast<Owner*>(PyCapsule_GetPointer(capsule, nullptr));
+      return self->call(given[0], given[1], given[2], given[3]).release().ptr();
+    } catch (...) {
+      py::detail::try_translate_exceptions();
+      return nullptr;
+    }
+  };
+  static PyMethodDef method{"call",
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
+                            METH_FASTCALL, nullptr};
+  const py::capsule owner(new Owner(std::move(cache)),
+                          [](void* p) { delete static_cast<Owner*>(p); });
+  PyObject* function = PyCFunction_New(&method, owner.ptr());
+  if (!function) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(function);
 }
 
 void CallCache::clear() {

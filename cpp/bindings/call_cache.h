@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 
 #include "bindings/executable.h"
@@ -31,13 +32,21 @@ class CallCache {
     std::vector<py::object> pinned;  // Their addresses are in the key, so they must stay alive.
   };
 
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;  // So that a look-up need not make a string.
+  };
+
   std::shared_ptr<const Executable> find(py::handle operation, py::handle out, py::handle inputs,
                                          py::handle parameters);
 
   py::object compile_, divert_;
   std::size_t capacity_, key_bytes_ = 0;
-  std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string, Entry, Hash, std::equal_to<>> entries_;
   std::deque<const std::string*> oldest_first_;
 };
+
+// The cache's call() as a plain built-in function. pybind11's dispatch would be a quarter of a
+// small call.
+py::object fast_call_of(std::shared_ptr<CallCache> cache);
 
 }  // namespace lanewise

@@ -51,9 +51,9 @@ PYBIND11_MODULE(_native, module) {
                                                                             "ArrayExecutable")
       .def(py::init(&make_executable));
   bind_gpu(module);
-  py::class_<CallCache>(module, "CallCache")
+  py::class_<CallCache, std::shared_ptr<CallCache>>(module, "CallCache")
       .def(py::init<py::object, py::object, std::size_t>())
-      .def("call", &CallCache::call)
+      .def_property_readonly("call", &fast_call_of)
       .def("clear", &CallCache::clear)
       .def("__len__", &CallCache::size);
   module.def("set_num_threads", &set_num_threads);
