@@ -95,7 +95,8 @@ if(CMAKE_OSX_ARCHITECTURES)
 endif()
 if(architecture MATCHES "^(x86_64|amd64|AMD64)$" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # These cores reorder instructions themselves, and code in its plain order compresses 5% better.
-  add_compile_options(-fno-schedule-insns2)
+  # Copying blocks to save a well-predicted jump costs another 5%.
+  add_compile_options(-fno-schedule-insns2 -fno-thread-jumps)
 endif()
 add_cpu_target(portable LANES ${wide_lanes})
 if(architecture MATCHES "^(aarch64|arm64)$")

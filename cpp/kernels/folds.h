@@ -155,6 +155,25 @@ inline constexpr bool kIsRare = requires { F::rescale; };
 template <class F>
 inline constexpr bool kIgnoresRepeats = std::is_same_v<F, Min> || std::is_same_v<F, Max>;
 
+// Adds two elements in turn.
+template <class F>
+LANEWISE_INLINE typename F::State add_both(typename F::State s, Element a, Element b) {
+  if constexpr (std::is_same_v<F, Min>) return {min(b.value, a.value, s.at[0])};
+  if constexpr (std::is_same_v<F, Max>) return {max(b.value, a.value, s.at[0])};
+  return F::add(F::add(s, a), b);
+}
+// Whether that is worth a loop of its own.
+template <class F>
+inline constexpr bool kGainsByPairs = kHasTripleExtremes && kIgnoresRepeats<F>;
+
+template <class F, int N>
+LANEWISE_INLINE typename F::State fold_all(const Element (&x)[N]) {
+  typename F::State s = F::first(x[0]);
+  LANEWISE_UNROLL
+  for (int i = 1; i + 1 < N; i += 2) s = add_both<F>(s, x[i], x[i + 1]);
+  return N % 2 == 0 ? F::add(s, x[N - 1]) : s;
+}
+
 // Merges neighbouring lanes: those of `a` fill the low half of the result, those of `b` the high.
 template <class F>
 LANEWISE_INLINE typename F::State merge_pairs(typename F::State a, typename F::State b) {
@@ -168,14 +187,15 @@ LANEWISE_INLINE typename F::State merge_pairs(typename F::State a, typename F::S
     if constexpr (kAdds<F>) {
       a.at[part] = add_pairs(a.at[part], b.at[part]);
     } else {
-      even.at[part] = evens(a.at[part], b.at[part]);
-      odd.at[part] = odds(a.at[part], b.at[part]);
+      const Vecs<2> pairs = in_blocks::unzip(Vecs<2>{a.at[part], b.at[part]});
+      even.at[part] = pairs.at[0];
+      odd.at[part] = pairs.at[1];
     }
   }
   if constexpr (kAdds<F>) {
     return a;
   } else {
-    return F::merge(even, odd);
+    return in_order(F::merge(even, odd));
   }
 }
 

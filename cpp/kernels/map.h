@@ -25,43 +25,61 @@ template <class T, class Compute, class Fetch, class WriteGroup>
 LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, Compute compute,
                                Fetch fetch, WriteGroup write_group) {
   constexpr Index kWide = kChains * kLanes;
-  constexpr Index kLeastAlignedRun = 6 * kWide;
-  const auto address = reinterpret_cast<std::uintptr_t>(y);
-  Index i = 0;
+  constexpr Index kLeastAlignedRun = 6 * kWide, kPerLine = kCacheLine / kSize<T>;
+  if (!kHasCheapParts && count <= kLanes) return store(y, compute(0, First{count}), First{count});
   // A store that straddles two cache lines costs double, so a long run starts by reaching a whole
-  // vector. NEON's 16 bytes are how NumPy aligns anyway.
-  if (sizeof(Vec) > 16 && count >= kLeastAlignedRun && address % sizeof(T) == 0) {
-    i = static_cast<Index>(-address / sizeof(T) % kLanes);
-    if (i > 0) store(y, compute(0, First{i}), First{i});
-    if (streaming) {
-      for (; i + kLanes <= count; i += kLanes) {
-        fetch(i, Count<kLanes>{});
-        stream(y + i, compute(i, All{}));
-      }
+  // vector. NEON's 16 bytes are how NumPy aligns anyway, and are all that a streaming store needs.
+  const auto address = reinterpret_cast<std::uintptr_t>(y);
+  const bool aligns = sizeof(Vec) > 16 && count >= kLeastAlignedRun && address % sizeof(T) == 0;
+  const bool streams_all = streaming && address % 16 == 0 && count % kLanes == 0;
+  const Index head = aligns && !streams_all ? static_cast<Index>(-address / sizeof(T) % kLanes) : 0;
+  // Vectors that overlap their neighbours are computed first, since `y` may be the input.
+  const Index last = count - kLanes;
+  const bool overlaps = !kHasCheapParts && (count - head) % kLanes != 0;
+  Vec first_result{}, last_result{};
+  if (overlaps) last_result = compute(last, All{});
+  if (head > 0) {
+    if constexpr (kHasCheapParts) {
+      store(y, compute(0, First{head}), First{head});
+    } else {
+      first_result = compute(0, All{});
     }
   }
-  // Without masks, a last vector that overlaps is far cheaper than a part of one. It is computed
-  // first, since `y` may be the input.
-  const Index last = count - kLanes;
-  const bool overlaps = kSpecializes && last > 0 && count % kLanes != 0;
-  Vec last_result{};
-  if (overlaps) {
-    last_result = compute(last, All{});
-    count -= count % kLanes;
+  Index i = head;
+  if (aligns && streaming) {
+    // A plain store to a line that has been streamed waits for memory, so none takes both kinds.
+    const auto line_of = [&](Index at) LANEWISE_INLINE_LAMBDA {
+      return at - static_cast<Index>((address / sizeof(T) + at) % kPerLine);
+    };
+    const Index plain_head = kHasCheapParts || head == 0 ? head : kLanes;
+    const Index begin = streams_all ? 0 : line_of(plain_head + kPerLine - 1);
+    const Index end = streams_all ? count : line_of(overlaps ? last : count);
+    for (; i < end; i += kLanes) {
+      fetch(i, Count<kLanes>{});
+      const Vec result = compute(i, All{});
+      i < begin ? store(y + i, result) : stream(y + i, result);
+    }
   }
   i = for_each_group<kWide>(y, i, count, [&](Index first) LANEWISE_INLINE_LAMBDA {
     fetch(first, Count<kWide>{});
     prefetch_run<kWide * kSize<T>>(y + first, ahead);
     write_group(first);
   });
-  for_each_vector(count - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
+  const auto write = [&](auto lanes) LANEWISE_INLINE_LAMBDA {
     if constexpr (kLanes * kSize<T> >= kCacheLine / 2) {
-      fetch(i + j, Count<kLanes>{});
-      prefetch<1>(y + i + j, ahead);
+      fetch(i, Count<kLanes>{});
+      prefetch<1>(y + i, ahead);
     }
-    store(y + i + j, compute(i + j, lanes), lanes);
-  });
-  if (overlaps) store(y + last, last_result);
+    store(y + i, compute(i, lanes), lanes);
+  };
+#pragma GCC unroll 1
+  for (; i <= last; i += kLanes) write(All{});
+  if constexpr (kHasCheapParts) {
+    if (i < count) write(First{count - i});
+  } else {
+    if (head > 0) store(y, first_result);
+    if (overlaps) store(y + last, last_result);
+  }
 }
 
 template <class T, class Compute, class Fetch>

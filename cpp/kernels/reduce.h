@@ -141,7 +141,16 @@ class FoldTiles {
                                     LANEWISE_INLINE_LAMBDA { s[k] = row.add(s[k], j, lanes); });
     };
     Index i = kWide;
-    if (kSpecializes && F::kParts == 1 && length >= 3 * kWide) {
+    if constexpr (kGainsByPairs<F>) {
+      for (; i + 2 * kWide <= length; i += 2 * kWide) {
+        prefetch<2 * kWideBytes>(row.x + i, ahead);
+        LANEWISE_UNROLL
+        for (int k = 0; k < kChains; ++k) {
+          const Index j = i + 2 * k * kLanes;
+          s[k] = add_both<F>(s[k], row.at(j, All{}), row.at(j + kLanes, All{}));
+        }
+      }
+    } else if (kSpecializes && F::kParts == 1 && length >= 3 * kWide) {
       // An in-order core then has one group to fold while the other arrives.
       i = for_each_group<2 * kWide>(row.x, i, length, [&](Index first) LANEWISE_INLINE_LAMBDA {
         add_group(first);
@@ -267,10 +276,10 @@ class FoldTiles {
       return Row{rows, pivot}.first(0, All{});  // Each row lies in a lane.
     }
     const Vecs<N> x = load_interleaved<N>(rows, All{});
-    State s = F::first({x.at[0], pivot, IVec{}});
+    Element row[N];
     LANEWISE_UNROLL
-    for (int i = 1; i < N; ++i) s = F::add(s, {x.at[i], pivot, splat_int(i)});
-    return s;
+    for (int i = 0; i < N; ++i) row[i] = {x.at[i], pivot, splat_int(i)};
+    return fold_all<F>(row);
   }
 
   template <int N>
@@ -313,13 +322,23 @@ class FoldTiles {
       const bool fresh = begin == 0 || kAdds<F>;
       s[k] = fresh ? F::first(x) : F::add(restore(t, output + k * kLanes, lanes), x);
     }
-    for (Index i = begin + 1; i < end; ++i) {
-      row += t.stride;
-      prefetch<N * kLanes * kSize<T>>(row, ahead);
+    const auto next_row = [&]() LANEWISE_INLINE_LAMBDA {
+      prefetch<N * kLanes * kSize<T>>(row += t.stride, ahead);
+      return as<T>(row);
+    };
+    const auto element = [&](const T* x, int k, Index i) LANEWISE_INLINE_LAMBDA {
+      return Element{load(x + k * kLanes, lanes), pivots[k], splat_int(i)};
+    };
+    Index i = begin + 1;
+    for (; kGainsByPairs<F> && N > 1 && i + 1 < end; i += 2) {
+      const T *a = next_row(), *b = next_row();
       LANEWISE_UNROLL
-      for (int k = 0; k < N; ++k) {
-        s[k] = F::add(s[k], {load(as<T>(row) + k * kLanes, lanes), pivots[k], splat_int(i)});
-      }
+      for (int k = 0; k < N; ++k) s[k] = add_both<F>(s[k], element(a, k, i), element(b, k, i + 1));
+    }
+    for (; i < end; ++i) {
+      const T* x = next_row();
+      LANEWISE_UNROLL
+      for (int k = 0; k < N; ++k) s[k] = F::add(s[k], element(x, k, i));
     }
     // Sums join the total a group at a time, which keeps every chain of additions short.
     if (kAdds<F> && begin > 0) {

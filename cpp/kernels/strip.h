@@ -14,6 +14,8 @@ class StripTiles {
  public:
   static void run(const StripTile& t) {
     for (Index column = t.columns.begin; column < t.columns.end; column += kLanes) {
+      // A last strip that would overrun moves back instead, and writes some outputs twice.
+      column = greater(t.columns.begin, lesser(column, t.columns.end - kLanes));
       const Index first = column * kStep - t.columns.before;
       const Index count = t.columns.end - column;
       if (count >= kLanes && first >= 0 && first + kReach <= t.columns.extent) {
@@ -32,8 +34,11 @@ class StripTiles {
   static constexpr int kGroups = (kTaps + kStep - 1) / kStep;
   static constexpr Index kReach = kTaps + (kLanes - 1) * kStep;
   // The vectors of a wide strip share its tests and prefetches, and hide one another's latency.
-  // There are fewer if their open windows would crowd the registers.
-  static constexpr int kAbreast = !kSpecializes ? 1 : kGroups * F::kParts <= 3 ? 4 : 2;
+  // There are fewer if their open windows would crowd the registers. On x86 they repay their code
+  // only beside the long shuffle that sorts the lanes.
+  static constexpr bool kSortsMaxima = kBlock < kLanes && kStep > 1 && std::is_same_v<F, Max>;
+  static constexpr int kAbreast = kSpecializes ? (kGroups * F::kParts <= 3 ? 4 : 2)
+                                               : (kSortsMaxima && std::is_same_v<T, Lane> ? 2 : 1);
 
   // The last group reaches back, so that it stays inside the window.
   static constexpr int first_tap(int group) {
@@ -45,13 +50,20 @@ class StripTiles {
     return kIsSum<F> && !kIsFloat ? splat(static_cast<Lane>(t.zero_point)) : F::neutral(Vec{});
   }
 
+  // With a step, lanes are folded in the order that load_pairs gives, and sorted at the end.
+  static LANEWISE_INLINE auto sorted(auto v) { return kStep > 1 ? in_order(v) : v; }
+
   template <int N>
   struct Inside {
     static constexpr int kVectors = N;
     Index first;
 
     LANEWISE_INLINE Vecs<kStep> taps(const T* row, int group) const {
-      return load_interleaved<kStep>(row + first + first_tap(group), All{});
+      if constexpr (kStep == 1) {
+        return {load(row + first + first_tap(group))};
+      } else {
+        return load_pairs(row + first + first_tap(group));
+      }
     }
   };
 
@@ -71,7 +83,7 @@ class StripTiles {
       Vecs<kStep> v;
       LANEWISE_UNROLL
       for (int i = 0; i < kStep; ++i) v.at[i] = at[group][i].load_from(row, padding);
-      if constexpr (kStep > 1) v = unzip(v);
+      if constexpr (kStep > 1) v = in_blocks::unzip(v);
       return v;
     }
   };
@@ -85,18 +97,17 @@ class StripTiles {
   template <class Source>
   static LANEWISE_INLINE State fold_row(const Source& source, const T* row,
                                         const IVec (&columns)[kTaps]) {
-    State s;
+    Element x[kTaps];
     LANEWISE_UNROLL
     for (int group = 0; group < kGroups; ++group) {
       const Vecs<kStep> taps = source.taps(row, group);
       LANEWISE_UNROLL
       for (int i = 0; i < kStep; ++i) {
         const int tap = first_tap(group) + i;
-        const Element x{taps.at[i], Vec{}, columns[tap]};
-        if (tap >= group * kStep) s = tap == 0 ? F::first(x) : F::add(s, x);
+        if (tap >= group * kStep) x[tap] = {taps.at[i], Vec{}, columns[tap]};
       }
     }
-    return s;
+    return fold_all<F>(x);
   }
 
   static constexpr int next_lane(int i) { return i + 1; }
@@ -106,7 +117,8 @@ class StripTiles {
   template <int N>
   static LANEWISE_INLINE void fold_wide_row(const T* x, const IVec (&columns)[kTaps],
                                             State (&s)[N]) {
-    if constexpr (kStep == 2 && (std::is_same_v<F, Max> || std::is_same_v<F, Sum>)) {
+    if constexpr (kBlock == kLanes && kStep == 2 &&
+                  (std::is_same_v<F, Max> || std::is_same_v<F, Sum>)) {
       // The first two taps are neighbouring lanes, and a third is the next window's first.
       static_assert(kTaps <= 3);
       Vec firsts[N + 1];
@@ -114,7 +126,7 @@ class StripTiles {
       for (int v = 0; v < N; ++v) {
         const Vec low = load(x + 2 * v * kLanes), high = load(x + (2 * v + 1) * kLanes);
         s[v] = merge_pairs<F>({low}, {high});
-        firsts[v] = evens(low, high);
+        firsts[v] = unzip(Vecs<2>{low, high}).at[0];
       }
       if constexpr (kTaps == 3) {
         const Vec end = load(x + (2 * N - 1) * kLanes + 1);
@@ -148,6 +160,14 @@ class StripTiles {
         Vec);
   }
 
+  // How many of the last rows. Before them, a whole vector spills only on rows still to be written.
+  static LANEWISE_INLINE Index rows_stored_in_part(const StripTile&, All) { return 0; }
+  static LANEWISE_INLINE Index rows_stored_in_part(const StripTile& t, First lanes) {
+    if (!kHasCheapParts && lanes.count == kLanes) return 0;
+    if (!kHasCheapParts && t.y_row == lanes.count * kSize<T>) return (kLanes - 1) / lanes.count;
+    return std::numeric_limits<Index>::max();
+  }
+
   // Pools N vectors of windows that need no padding, or as many as fit. Gives how many.
   template <int N>
   static LANEWISE_INLINE int widest_strip(const StripTile& t, Index column, Index first) {
@@ -168,7 +188,8 @@ class StripTiles {
     const Source source = given;
     constexpr int N = Source::kVectors;
     const Index left = column * kStep - t.columns.before;
-    const IVec offsets = lane_numbers() * splat_int(kStep), starts = offsets + splat_int(left);
+    const IVec offsets = lane_numbers() * splat_int(kStep);
+    const IVec starts = to_bits(sorted(from_bits(offsets))) + splat_int(left);
     IVec columns[kTaps];
     LANEWISE_UNROLL
     for (int tap = 0; tap < kTaps; ++tap)
@@ -181,7 +202,7 @@ class StripTiles {
     Finish<F> cut = whole;
     if constexpr (kIsSum<F>) cut = whole.by(column_divisors * splat(kTaps));
     const Vec padding_row = kIsSum<F> ? padding_of(t) * splat(kTaps) : padding_of(t);
-    const Index height = t.rows.extent;
+    const Index height = t.rows.extent, partial_rows = rows_stored_in_part(t, lanes);
 
     for (Index plane = 0; plane < t.planes; ++plane) {
       Index row = t.rows.begin * kStep - t.rows.before;
@@ -229,7 +250,9 @@ class StripTiles {
       for (Index to_go = t.rows.end - t.rows.begin; to_go > 0; --to_go, y += t.y_row) {
         LANEWISE_UNROLL
         for (int tap = kTaps - kStep; tap < kTaps; ++tap) take_row(tap);
-        auto& results = windows[0];
+        State results[N];
+        LANEWISE_UNROLL
+        for (int v = 0; v < N; ++v) results[v] = sorted(windows[0][v]);
         if constexpr (kIsSum<F>) {
           const bool full = row - kTaps >= t.rows.counted_begin && row <= t.rows.counted_end;
           if (__builtin_expect(!full, 0)) {
@@ -240,7 +263,10 @@ class StripTiles {
         }
         prefetch<N * kLanes * kSize<T>>(y, t.y_ahead);
         LANEWISE_UNROLL
-        for (int v = 0; v < N; ++v) store(as<T>(y) + v * kLanes, results[v].at[0], lanes);
+        for (int v = 0; v < N; ++v) {
+          to_go > partial_rows ? store(as<T>(y) + v * kLanes, results[v].at[0])
+                               : store(as<T>(y) + v * kLanes, results[v].at[0], lanes);
+        }
         if constexpr (kIndexed) {
           static_assert(sizeof(State) == 2 * kLanes * sizeof(std::int32_t));
           prefetch<2 * N * kLanes * kSize<Lane>>(indices, t.index_ahead);

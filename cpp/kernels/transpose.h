@@ -96,14 +96,21 @@ class TransposeTiles {
   // Each perfect shuffle moves one bit of a vector's number into the numbers of its lanes.
   static LANEWISE_INLINE Vecs<kLanes> transposed(Vecs<kLanes> v) {
     LANEWISE_UNROLL
-    for (int done = 1; done < kLanes; done *= 2) {
+    for (int done = 1; done < kBlock; done *= 2) {
       const Vecs<kLanes> old = v;
       LANEWISE_UNROLL
-      for (int i = 0; i < kLanes / 2; ++i) {
-        const Vecs<2> pair = zip(Vecs<2>{old.at[i], old.at[i + kLanes / 2]});
-        v.at[2 * i] = pair.at[0];
-        v.at[2 * i + 1] = pair.at[1];
+      for (int i = 0; i < kLanes; i += 2) {
+        const int from = i / kBlock * kBlock + i % kBlock / 2;
+        const Vecs<2> pair = in_blocks::zip(Vecs<2>{old.at[from], old.at[from + kBlock / 2]});
+        v.at[i] = pair.at[0];
+        v.at[i + 1] = pair.at[1];
       }
+    }
+    LANEWISE_UNROLL
+    for (int i = 0; i + kBlock < kLanes; ++i) {
+      const Vecs<2> pair = collect_blocks(Vecs<2>{v.at[i], v.at[i + kBlock]});
+      v.at[i] = pair.at[0];
+      v.at[i + kBlock] = pair.at[1];
     }
     return v;
   }

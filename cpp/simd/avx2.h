@@ -3,6 +3,7 @@
 
 #define LANEWISE_VECTOR_BYTES 32
 #define LANEWISE_X86_PREFIX _mm256_
+#define LANEWISE_HAS_TWO_BLOCKS 1
 #include "simd/x86.h"
 // After it.
 #include "simd/pieces.h"
@@ -27,6 +28,17 @@ LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return X86_FLOAT(blendv, )
 // back by its mask, whose bits are a NaN too.
 LANEWISE_INLINE Vec min(Vec a, Vec b) { return either(X86_FLOAT(min, )(a, b), is_nan(a)); }
 LANEWISE_INLINE Vec max(Vec a, Vec b) { return either(X86_FLOAT(max, )(a, b), is_nan(a)); }
+// One comparison finds a NaN in either of two.
+#define LANEWISE_HAS_TRIPLE_EXTREMES 1
+LANEWISE_INLINE Vec or_nans(Vec v, Vec a, Vec b) {
+  return either(v, X86_FLOAT(cmp, )(a, b, _CMP_UNORD_Q));
+}
+LANEWISE_INLINE Vec min(Vec a, Vec b, Vec c) {
+  return or_nans(X86_FLOAT(min, )(X86_FLOAT(min, )(a, b), c), a, b);
+}
+LANEWISE_INLINE Vec max(Vec a, Vec b, Vec c) {
+  return or_nans(X86_FLOAT(max, )(X86_FLOAT(max, )(a, b), c), a, b);
+}
 #else
 LANEWISE_INLINE Mask less_equal(Vec a, Vec b) { return same_bits<Mask>(a <= b); }
 LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return to_bits(m) < 0 ? yes : no; }
@@ -47,6 +59,33 @@ LANEWISE_INLINE Vec permute(Vec v, IVec permutation, Vec fill) {
                                _mm256_slli_epi16(pieces, 3));
   }
   return select(from_bits(permutation), fill, same_bits<Vec>(moved));
+}
+
+template <int kOfA, int kOfB>
+LANEWISE_INLINE Vec join_blocks(Vec a, Vec b) {
+  return same_bits<Vec>(
+      _mm256_permute2f128_ps(same_bits<__m256>(a), same_bits<__m256>(b), kOfA | (2 + kOfB) << 4));
+}
+LANEWISE_INLINE Vec in_order(Vec v) {
+  return same_bits<Vec>(_mm256_permute4x64_epi64(same_bits<Register>(v), _MM_SHUFFLE(3, 1, 2, 0)));
+}
+template <class T>
+LANEWISE_INLINE Raw<T> load_blocks(const T* first, const T* second) {
+  if constexpr (kRawBytes<T> == 32) {
+    return _mm256_set_m128i(read<__m128i>(second), read<__m128i>(first));
+  } else if constexpr (kRawBytes<T> == 16) {
+    return Raw<T>{read<long long>(first), read<long long>(second)};
+  } else {
+    return _mm_setr_epi32(read<int>(first), read<int>(second), 0, 0);
+  }
+}
+LANEWISE_INLINE IVec make_block_permutation(IVec sources) {
+  return pieces_of<std::int8_t>(sources);
+}
+LANEWISE_INLINE Vec permute_blocks(Vec v, IVec permutation, Vec fill) {
+  const auto pieces = same_bits<Register>(permutation);
+  return same_bits<Vec>(_mm256_blendv_epi8(_mm256_shuffle_epi8(same_bits<Register>(v), pieces),
+                                           same_bits<Register>(fill), pieces));
 }
 
 // A shuffle looks in 16 bytes, and gives zero where the index has its top bit set. Each of the rows

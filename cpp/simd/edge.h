@@ -30,22 +30,30 @@ class Edge {
   Index start_;
   Mask real_;
 #else
-  // Loads the nearest whole vector that is inside the row, and slides its lanes into place. A
+  // Loads the nearest whole blocks that are inside the row, and slides their lanes into place. A
   // permutation fills the lanes whose source is -1.
-  LANEWISE_INLINE Edge(Index first, Index width)
-      : start_(greater(0, lesser(first, width - kLanes))) {
-    const IVec lanes = lane_numbers() + splat_int(greater(-kLanes, lesser(kLanes, first - start_)));
-    slide_ = make_permutation(((lanes >= 0) & (lanes < kLanes)) ? lanes : IVec{} - 1);
+  LANEWISE_INLINE Edge(Index first, Index width) {
+    IVec lanes = lane_numbers() & (kBlock - 1);
+    LANEWISE_UNROLL
+    for (int i = 0; i < kBlocks; ++i, first += kBlock) {
+      starts_[i] = greater(0, lesser(first, width - kBlock));
+      const IVec slide = splat_int(greater(-kBlock, lesser(kBlock, first - starts_[i])));
+      lanes += kBlocks == 1 ? slide : slide & ((lane_numbers() & kBlock) == splat_int(i * kBlock));
+    }
+    slide_ = make_block_permutation(((lanes >= 0) & (lanes < kBlock)) ? lanes : IVec{} - 1);
   }
 
-  // The row must be at least a vector wide.
+  // The row must be at least a block wide.
   template <class T>
   LANEWISE_INLINE Vec load_from(const T* row, Vec fill) const {
-    return permute(load(row + start_), slide_, fill);
+    const Raw<T> raw = load_blocks(row + starts_[0], row + starts_[kBlocks - 1]);
+    return permute_blocks(decode<T>(raw), slide_, fill);
   }
 
  private:
-  Index start_;
+  static constexpr int kBlocks = kLanes / kBlock;
+
+  Index starts_[kBlocks];
   IVec slide_;
 #endif
 };
@@ -53,7 +61,7 @@ class Edge {
 #ifdef LANEWISE_HAS_MASKED_LOAD
 inline constexpr Index kNarrowestEdgedRow = 1;
 #else
-inline constexpr Index kNarrowestEdgedRow = kLanes;
+inline constexpr Index kNarrowestEdgedRow = kBlock;
 #endif
 
 }  // namespace lanewise::LANEWISE_TARGET

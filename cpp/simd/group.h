@@ -13,6 +13,13 @@ inline constexpr bool kSpecializes = true;
 inline constexpr bool kSpecializes = false;
 #endif
 
+// Without masks, a whole vector that overlaps its neighbour is far cheaper than a part of one.
+#ifdef LANEWISE_HAS_MASKED_LOAD
+inline constexpr bool kHasCheapParts = true;
+#else
+inline constexpr bool kHasCheapParts = false;
+#endif
+
 #ifdef LANEWISE_HAS_GROUP_ACCESS
 inline constexpr bool kHasGroupAccess = true;
 #else

@@ -23,7 +23,18 @@ LANEWISE_INLINE Vec shuffle(Vec a, Vec b) {
   return shuffle<source>(a, b, std::make_integer_sequence<int, kLanes>{});
 }
 
-namespace lane_of {
+// Shuffles that keep within each block of a vector, as if it were a vector itself.
+namespace in_blocks {
+
+template <auto source>
+constexpr int in_each(int i) {
+  const int from = source(i % kBlock);
+  return from / kBlock * kLanes + i / kBlock * kBlock + from % kBlock;
+}
+template <auto source>
+LANEWISE_INLINE Vec pick(Vec a, Vec b) {
+  return shuffle<in_each<source>>(a, b);
+}
 
 template <int parity>
 constexpr int alternate(int i) {
@@ -31,63 +42,47 @@ constexpr int alternate(int i) {
 }
 template <int half>
 constexpr int zipped(int i) {
-  return half * kLanes / 2 + i / 2 + i % 2 * kLanes;
+  return half * kBlock / 2 + i / 2 + i % 2 * kBlock;
 }
-template <int width, int vector>
-constexpr int group(int i) {
-  return (vector * kLanes + i) / width;
-}
-// Three vectors of triples hold each component once in every lane, since 3 and kLanes have no
+// Three blocks of triples hold each component once in every lane, since 3 and kBlock have no
 // common factor. So two blends and a permutation separate a component, or put it back.
 template <int vector, int component>
 constexpr int blend(int i) {
-  return (vector * kLanes + i) % 3 == component ? kLanes + i : i;
+  return (vector * kBlock + i) % 3 == component ? kBlock + i : i;
 }
 template <int component>
 constexpr int triple(int i) {
-  return (3 * i + component) % kLanes;
+  return (3 * i + component) % kBlock;
 }
 template <int component>
 constexpr int inverse_triple(int i) {
-  while (i % 3 != component) i += kLanes;
+  while (i % 3 != component) i += kBlock;
   return i / 3;
 }
 
-}  // namespace lane_of
-
-LANEWISE_INLINE Vec evens(Vec a, Vec b) { return shuffle<lane_of::alternate<0>>(a, b); }
-LANEWISE_INLINE Vec odds(Vec a, Vec b) { return shuffle<lane_of::alternate<1>>(a, b); }
-
-#ifndef LANEWISE_HAS_PAIRWISE_ADD
-LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) { return evens(a, b) + odds(a, b); }
-#endif
-
 LANEWISE_INLINE Vecs<2> unzip(Vecs<2> v) {
-  return {evens(v.at[0], v.at[1]), odds(v.at[0], v.at[1])};
+  return {pick<alternate<0>>(v.at[0], v.at[1]), pick<alternate<1>>(v.at[0], v.at[1])};
 }
 LANEWISE_INLINE Vecs<2> zip(Vecs<2> v) {
-  return {shuffle<lane_of::zipped<0>>(v.at[0], v.at[1]),
-          shuffle<lane_of::zipped<1>>(v.at[0], v.at[1])};
+  return {pick<zipped<0>>(v.at[0], v.at[1]), pick<zipped<1>>(v.at[0], v.at[1])};
 }
 
 template <int component>
 LANEWISE_INLINE Vec component_of_triples(Vecs<3> v) {
-  Vec all = shuffle<lane_of::blend<1, component>>(v.at[0], v.at[1]);
-  all = shuffle<lane_of::blend<2, component>>(all, v.at[2]);
-  return shuffle<lane_of::triple<component>>(all, all);
+  Vec all = pick<blend<1, component>>(v.at[0], v.at[1]);
+  all = pick<blend<2, component>>(all, v.at[2]);
+  return pick<triple<component>>(all, all);
 }
 template <int vector>
 LANEWISE_INLINE Vec vector_of_triples(Vecs<3> v) {
-  const Vec first_two = shuffle<lane_of::blend<vector, 1>>(v.at[0], v.at[1]);
-  return shuffle<lane_of::blend<vector, 2>>(first_two, v.at[2]);
+  return pick<blend<vector, 2>>(pick<blend<vector, 1>>(v.at[0], v.at[1]), v.at[2]);
 }
 LANEWISE_INLINE Vecs<3> unzip(Vecs<3> v) {
   return {component_of_triples<0>(v), component_of_triples<1>(v), component_of_triples<2>(v)};
 }
 LANEWISE_INLINE Vecs<3> zip(Vecs<3> v) {
-  v = {shuffle<lane_of::inverse_triple<0>>(v.at[0], v.at[0]),
-       shuffle<lane_of::inverse_triple<1>>(v.at[1], v.at[1]),
-       shuffle<lane_of::inverse_triple<2>>(v.at[2], v.at[2])};
+  v = {pick<inverse_triple<0>>(v.at[0], v.at[0]), pick<inverse_triple<1>>(v.at[1], v.at[1]),
+       pick<inverse_triple<2>>(v.at[2], v.at[2])};
   return {vector_of_triples<0>(v), vector_of_triples<1>(v), vector_of_triples<2>(v)};
 }
 
@@ -104,11 +99,58 @@ LANEWISE_INLINE Vecs<4> zip(Vecs<4> v) {
   return {low.at[0], low.at[1], high.at[0], high.at[1]};
 }
 
+}  // namespace in_blocks
+
+// Deals the blocks of N vectors out in turn, so that each gets blocks i and N + i.
+template <int N>
+LANEWISE_INLINE Vecs<N> deal_blocks(Vecs<N> v) {
+  if constexpr (kBlock == kLanes) return v;
+  return [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
+    return Vecs<N>{join_blocks<i % 2, (N + i) % 2>(v.at[i / 2], v.at[(N + i) / 2])...};
+  }(std::make_integer_sequence<int, N>{});
+}
+template <int N>
+LANEWISE_INLINE Vecs<N> collect_blocks(Vecs<N> v) {
+  if constexpr (kBlock == kLanes) return v;
+  return [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
+    return Vecs<N>{
+        join_blocks<2 * i / N, (2 * i + 1) / N>(v.at[2 * i % N], v.at[(2 * i + 1) % N])...};
+  }(std::make_integer_sequence<int, N>{});
+}
+
+template <int N>
+LANEWISE_INLINE Vecs<N> unzip(Vecs<N> v) {
+  return in_blocks::unzip(deal_blocks(v));
+}
+template <int N>
+LANEWISE_INLINE Vecs<N> zip(Vecs<N> v) {
+  return collect_blocks(in_blocks::zip(v));
+}
+
+template <int N>
+LANEWISE_INLINE Vecs<N> in_order(Vecs<N> v) {
+  LANEWISE_UNROLL
+  for (Vec& each : v.at) each = in_order(each);
+  return v;
+}
+
+#ifndef LANEWISE_HAS_PAIRWISE_ADD
+LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) {
+  const Vecs<2> pairs = in_blocks::unzip(Vecs<2>{a, b});
+  return in_order(pairs.at[0] + pairs.at[1]);
+}
+#endif
+
+template <int width, int vector>
+constexpr int group_of_lane(int i) {
+  return (vector * kLanes + i) / width;
+}
+
 // From a lane for each group of kWidth elements, to one for each element of vector kVector.
 template <int kWidth, int kVector, int N>
 LANEWISE_INLINE Vecs<N> spread(Vecs<N> v) {
   LANEWISE_UNROLL
-  for (Vec& each : v.at) each = shuffle<lane_of::group<kWidth, kVector>>(each, each);
+  for (Vec& each : v.at) each = shuffle<group_of_lane<kWidth, kVector>>(each, each);
   return v;
 }
 
@@ -135,6 +177,13 @@ LANEWISE_INLINE Vecs<N> load_interleaved(const T* p, Lanes groups) {
   for (int i = 0; i < N; ++i) v.at[i] = load(p + i * kLanes, lanes_of_vector(groups, N, i));
   if constexpr (N > 1) v = unzip(v);
   return v;
+}
+
+// The same for pairs, but the lanes need in_order, which can wait until they have been folded.
+template <class T>
+LANEWISE_INLINE Vecs<2> load_pairs(const T* p) {
+  if constexpr (kBlock == kLanes) return load_interleaved<2>(p, All{});
+  return in_blocks::unzip(Vecs<2>{load(p), load(p + kLanes)});
 }
 
 template <int N, class T, class Lanes>

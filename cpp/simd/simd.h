@@ -8,10 +8,11 @@
 //   less_equal, any, first_lanes, select
 //   load_raw, store_raw       a vector's worth of any type, at any address. With a count,
 //                             they touch no other elements, and the rest load as zero
-//   stream_raw, finish_streams  stores to an aligned address that bypass the cache
+//   stream_raw, finish_streams  stores that bypass the cache, to a multiple of 16
 //   widen, narrow             between narrower integers and lanes, keeping the low bits
 //   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills
 //   load_raw_four, store_raw_four  if LANEWISE_HAS_GROUP_ACCESS: see simd/group.h
+//   load_blocks, join_blocks, permute_blocks, in_order  if LANEWISE_HAS_TWO_BLOCKS: see below
 //   load_raw_masked, between  if LANEWISE_HAS_MASKED_LOAD: see simd/edge.h
 //
 // For floats:
@@ -22,6 +23,7 @@
 //   times_power_of_two        if LANEWISE_HAS_SCALING
 //   kHasExactFma              whether fma rounds only once
 //   min, max                  NaN wins. The value that a loop carries goes second
+//                             Also of three, if LANEWISE_HAS_TRIPLE_EXTREMES
 //   at_least, at_most         the same, and cheaper, for a bound that is not NaN
 //
 // For integers, unless LANEWISE_IS_MINIMAL:
@@ -90,6 +92,36 @@ LANEWISE_INLINE Vec max(Vec a, Vec b) { return a > b ? a : b; }
 LANEWISE_INLINE Vec at_least(Vec v, Vec low) { return max(v, low); }
 LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return min(v, high); }
 LANEWISE_INLINE Mask or_nan(Mask m, Vec) { return m; }
+#endif
+
+#ifdef LANEWISE_HAS_TRIPLE_EXTREMES
+inline constexpr bool kHasTripleExtremes = true;
+#else
+inline constexpr bool kHasTripleExtremes = false;
+LANEWISE_INLINE Vec min(Vec a, Vec b, Vec c) { return min(a, min(b, c)); }
+LANEWISE_INLINE Vec max(Vec a, Vec b, Vec c) { return max(a, max(b, c)); }
+#endif
+
+// A block is the lanes that a shuffle mixes cheaply: a whole vector, or on AVX2 each half of one.
+#ifdef LANEWISE_HAS_TWO_BLOCKS
+inline constexpr int kBlock = kLanes / 2;
+#else
+inline constexpr int kBlock = kLanes;
+// A block of `a`, and then one of `b`.
+template <int kOfA, int kOfB>
+Vec join_blocks(Vec a, Vec b);
+// Sorts what comes of unzipping each block of two vectors by itself. It is its own inverse.
+LANEWISE_INLINE Vec in_order(Vec v) { return v; }
+// Each block from an address of its own.
+template <class T>
+LANEWISE_INLINE Raw<T> load_blocks(const T* first, const T*) {
+  return load_raw(first);
+}
+// As `permute`, with each source counted from the start of its block.
+LANEWISE_INLINE IVec make_block_permutation(IVec sources) { return make_permutation(sources); }
+LANEWISE_INLINE Vec permute_blocks(Vec v, IVec permutation, Vec fill) {
+  return permute(v, permutation, fill);
+}
 #endif
 
 LANEWISE_INLINE Index lesser(Index a, Index b) { return b < a ? b : a; }

@@ -35,7 +35,9 @@ LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return X86_FLOAT(min, )(high, v);
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
 LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) { return X86(cvtph_ps)(raw); }
 LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) {
-  return X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
+  Raw<Half> halves = X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
+  asm("" : "+v"(halves));  // Converting straight to memory is slower.
+  return halves;
 }
 #elif LANEWISE_LANE_IS_FLOAT
 #define LANEWISE_HAS_TO_DOUBLES 1
@@ -159,15 +161,12 @@ LANEWISE_INLINE void store_raw(T* p, Raw<T> raw) {
 
 template <class T>
 LANEWISE_INLINE void stream_raw(T* p, Raw<T> raw) {
-  if constexpr (kRawBytes<T> == 64) {
-    _mm512_stream_si512(reinterpret_cast<__m512i*>(p), raw);
-  } else if constexpr (kRawBytes<T> == 32) {
-    _mm256_stream_si256(reinterpret_cast<__m256i*>(p), raw);
-  } else if constexpr (kRawBytes<T> == 16) {
-    _mm_stream_si128(reinterpret_cast<__m128i*>(p), raw);
-  } else {
-    store_raw(p, raw);
-  }
+  if constexpr (kRawBytes<T> < 16) return store_raw(p, raw);
+  [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
+    (_mm_stream_si128(reinterpret_cast<__m128i*>(p) + i,
+                      __builtin_shufflevector(raw, raw, 2 * i, 2 * i + 1)),
+     ...);
+  }(std::make_integer_sequence<int, kRawBytes<T> / 16>{});
 }
 LANEWISE_INLINE void finish_streams() { _mm_sfence(); }
 
