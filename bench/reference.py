@@ -219,7 +219,7 @@ def l2_normalize(
     x = _float64(x)
     total = sum(x * x, axis, keepdims=True) if sum_squares is None else _float64(sum_squares)
     norm = np.sqrt(np.maximum(total, epsilon))
-    return np.where((x == 0) & (norm == 0), 0.0, x / norm)
+    return _float64(np.where((x == 0) & (norm == 0), 0.0, x / norm))
 
 
 @_quiet

@@ -39,6 +39,7 @@ def test_quantized_wraps_codes_of_any_strides_without_a_copy():
         assert lw.dequantize(t).tolist() == [[2, 5, 10], [15, 20, 1]], how
 
 
+@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning")
 def test_reshaping_the_codes_in_place_leaves_the_tensor_alone():
     codes = CODES.copy()
     t = lw.quantized(codes, 1)

@@ -23,6 +23,9 @@ class MapStep : public Step {
 
   void run(Slots slots) const override {
     s_.nest.share([&](Index begin, Index end) {
+      if (chain_.copies() && s_.nest.rank() > 2) {
+        return s_.nest.for_each(begin, end, [&](const Tile& tile) { copy_tile(slots, tile); });
+      }
       std::optional<RepeatedCoefficients> kept;
       if (s_.coefficients && !s_.least_norm) kept.emplace();
       s_.nest.for_each_plane(begin, end, [&](const Tile& tile, const Strides& at) {
@@ -38,11 +41,18 @@ class MapStep : public Step {
     MapChain read, round;
   };
 
+  static StridedLoop loop_of(const Tile& tile, int i) {
+    return {tile.size(i), tile.stride(i, kX), tile.stride(i, kY)};
+  }
+
+  // All its planes at once, since small ones take less time to move than to start.
+  void copy_tile(Slots slots, const Tile& tile) const {
+    StridedLoop loops[] = {loop_of(tile, -3), loop_of(tile, -2), loop_of(tile, -1)};
+    chain_.run(s_.x.in(slots) + tile.offset(kX), s_.y.in(slots) + tile.offset(kY), loops);
+  }
+
   void run_tile(Slots slots, const Tile& tile, const Strides& at,
                 RepeatedCoefficients* kept) const {
-    const auto loop = [&](int i) {
-      return StridedLoop{tile.size(i), tile.stride(i, kX), tile.stride(i, kY)};
-    };
     const auto varies = [&](int i) { return tile.size(i) > 1 && tile.stride(i, kExtra) != 0; };
     const int axis = varies(-1) ? -1 : -2;
     const Index count = varies(axis) ? tile.size(axis) : 1;
@@ -59,8 +69,8 @@ class MapStep : public Step {
                       : varies(-2) ? Coefficients::kPerRow
                                    : Coefficients::kPerTile};
     }
-    chain_.run(s_.x.in(slots) + at[kX], s_.y.in(slots) + at[kY], loop(-2), loop(-1), coefficients,
-               kept, s_.x.ahead(slots, 0));
+    chain_.run(s_.x.in(slots) + at[kX], s_.y.in(slots) + at[kY], loop_of(tile, -2),
+               loop_of(tile, -1), coefficients, kept, s_.x.ahead(slots, 0));
   }
 
   void invert_norms(const Byte* squares, Index stride, Index count, Byte* factors) const {

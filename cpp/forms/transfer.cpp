@@ -78,6 +78,21 @@ void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns, M
   }
 }
 
+void copy_planes(const Byte* x, Byte* y, StridedLoop planes, StridedLoop rows, StridedLoop columns,
+                 Index size, Movers movers) {
+  if (planes.extent > 1 && movers.transpose &&
+      (transposes(movers.transpose, x, y, columns, rows, size, planes) ||
+       transposes(movers.transpose, x, y, columns, planes, size, rows)))
+    return;
+  // Many tiny planes would spend their time in starting loops, so the longer loop goes inside.
+  if (planes.extent > rows.extent && rows.extent * columns.extent <= kTinyPlane)
+    std::swap(planes, rows);
+  with_unsigned(size, [&]<class T>(T) {
+    for (Index i = 0; i < planes.extent; ++i)
+      copy_plane<T>(x + i * planes.x_stride, y + i * planes.y_stride, rows, columns, movers);
+  });
+}
+
 }  // namespace
 
 std::span<StridedLoop> collapse(std::span<StridedLoop> loops) {
@@ -102,16 +117,9 @@ void copy_box(const Byte* x, Byte* y, std::span<const StridedLoop> loops, Index 
   storage[0] = storage[1] = {1, 0, 0};  // So that there is always a plane.
   const std::span all(storage.begin(), std::copy(loops.begin(), loops.end(), storage.begin() + 2));
   const auto box = all.last(std::max<std::size_t>(collapse(all).size(), 2));
-  // Many tiny planes would spend their time in starting loops, so the longer loop goes inside.
-  if (box.size() > 2) {
-    StridedLoop &planes = box.end()[-3], &rows = box.end()[-2];
-    if (planes.extent > rows.extent && rows.extent * box.back().extent <= kTinyPlane)
-      std::swap(planes, rows);
-  }
-  with_unsigned(element_size, [&]<class T>(T) {
-    for_each_offset(box.first(box.size() - 2), x, y, [&](const Byte* from, Byte* to) {
-      copy_plane<T>(from, to, box.end()[-2], box.back(), movers);
-    });
+  if (box.size() == 2) return copy_planes(x, y, kOnce, box[0], box[1], element_size, movers);
+  for_each_offset(box.first(box.size() - 3), x, y, [&](const Byte* from, Byte* to) {
+    copy_planes(from, to, box.end()[-3], box.end()[-2], box.back(), element_size, movers);
   });
 }
 

@@ -73,8 +73,9 @@ struct Arg {
   }
   static LANEWISE_INLINE State first(Element x) { return {x.value, from_bits(x.position)}; }
   static LANEWISE_INLINE State add(State s, Element x) {
-    return {Extreme::combine(x.value, s.at[0]),
-            select(holds(s.at[0], x.value), s.at[1], from_bits(x.position))};
+    const Mask stays = holds(s.at[0], x.value);
+    return {kExtremesAreDear ? select(stays, s.at[0], x.value) : Extreme::combine(x.value, s.at[0]),
+            select(stays, s.at[1], from_bits(x.position))};
   }
   static LANEWISE_INLINE State merge(State a, State b) {
     // A side that loses puts the other's position forward, so the lesser one is right either way.
@@ -164,7 +165,7 @@ LANEWISE_INLINE typename F::State add_both(typename F::State s, Element a, Eleme
 }
 // Whether that is worth a loop of its own.
 template <class F>
-inline constexpr bool kGainsByPairs = kHasTripleExtremes && kIgnoresRepeats<F>;
+inline constexpr bool kGainsByPairs = kExtremesAreDear && kIgnoresRepeats<F>;
 
 template <class F, int N>
 LANEWISE_INLINE typename F::State fold_all(const Element (&x)[N]) {
@@ -174,7 +175,7 @@ LANEWISE_INLINE typename F::State fold_all(const Element (&x)[N]) {
   return N % 2 == 0 ? F::add(s, x[N - 1]) : s;
 }
 
-// Merges neighbouring lanes: those of `a` fill the low half of the result, those of `b` the high.
+// Merges neighbouring lanes: those of `a` fill the low half of each block, those of `b` the high.
 template <class F>
 LANEWISE_INLINE typename F::State merge_pairs(typename F::State a, typename F::State b) {
 #ifdef LANEWISE_HAS_PAIRWISE_EXTREMES
@@ -195,8 +196,33 @@ LANEWISE_INLINE typename F::State merge_pairs(typename F::State a, typename F::S
   if constexpr (kAdds<F>) {
     return a;
   } else {
-    return in_order(F::merge(even, odd));
+    return F::merge(even, odd);
   }
+}
+
+// A level of a tree that merges all the lanes of each of kLanes states into a lane for each. `left`
+// is how many states the level leaves. Only the last crosses blocks.
+template <class F>
+LANEWISE_INLINE typename F::State merge_level(int left, typename F::State a, typename F::State b) {
+  if (kBlock == kLanes || left > 1) return merge_pairs<F>(a, b);
+  LANEWISE_UNROLL
+  for (int part = 0; part < F::kParts; ++part) {
+    const Vecs<2> blocks = deal_blocks(Vecs<2>{a.at[part], b.at[part]});
+    a.at[part] = blocks.at[0];
+    b.at[part] = blocks.at[1];
+  }
+  return F::merge(a, b);
+}
+
+// The last levels of that tree.
+template <class F, int N>
+LANEWISE_INLINE typename F::State merge_levels(typename F::State (&s)[N]) {
+  LANEWISE_UNROLL
+  for (int left = N / 2; left > 0; left /= 2) {
+    LANEWISE_UNROLL
+    for (int k = 0; k < left; ++k) s[k] = merge_level<F>(left, s[2 * k], s[2 * k + 1]);
+  }
+  return s[0];
 }
 
 }  // namespace lanewise::LANEWISE_TARGET

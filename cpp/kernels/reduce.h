@@ -126,7 +126,8 @@ class FoldTiles {
   static LANEWISE_INLINE State merge_rows(const State (&s)[kTogether]) {
     const State two = merge_pairs<F>(s[0], s[1]);
     if constexpr (kTogether == 2) return two;
-    return merge_pairs<F>(two, merge_pairs<F>(s[kTogether - 2], s[kTogether - 1]));
+    return merge_level<F>(kLanes / kTogether, two,
+                          merge_pairs<F>(s[kTogether - 2], s[kTogether - 1]));
   }
 
   static LANEWISE_INLINE State long_row(Row row, Index length, Index ahead) {
@@ -177,7 +178,7 @@ class FoldTiles {
     State s = F::first({F::neutral(Vec{}), Vec{}, IVec{}});
     for (Index i = 0; i < length; i += kStretch)
       s = F::add(s, stretch(lesser(i, length - kStretch)));
-    for (int width = kLanes; width > 1; width /= 2) s = merge_pairs<F>(s, s);
+    for (int left = kLanes / 2; left > 0; left /= 2) s = merge_level<F>(left, s, s);
     const Index start = to_bits(s.at[1])[0];
     s = long_row({row.x + start, Vec{}}, kStretch, 0);
     s.at[1] = from_bits(to_bits(s.at[1]) + splat_int(start));
@@ -260,12 +261,8 @@ class FoldTiles {
       for (int k = 0; k < kGroups; ++k) {
         s[k] = k == 0 || k * kTogether < count ? some_rows(t, row + k * kTogether) : s[0];
       }
-      LANEWISE_UNROLL
-      for (int width = kGroups / 2; width > 0; width /= 2) {
-        LANEWISE_UNROLL
-        for (int k = 0; k < width; ++k) s[k] = merge_pairs<F>(s[2 * k], s[2 * k + 1]);
-      }
-      count == kLanes ? save(t, row, s[0], All{}) : save(t, row, s[0], First{count});
+      const State all = merge_levels<F>(s);
+      count == kLanes ? save(t, row, all, All{}) : save(t, row, all, First{count});
     }
   }
 

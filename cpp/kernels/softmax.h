@@ -40,12 +40,7 @@ class SoftmaxRows {
     typename F::State s[kLanes];
 #pragma GCC unroll 1
     for (Index k = 0; k < kLanes; ++k) s[k] = {k < count ? of_row(k) : splat(1)};
-    LANEWISE_UNROLL
-    for (int width = kLanes / 2; width > 0; width /= 2) {
-      LANEWISE_UNROLL
-      for (int k = 0; k < width; ++k) s[k] = merge_pairs<F>(s[2 * k], s[2 * k + 1]);
-    }
-    return s[0].at[0];
+    return merge_levels<F>(s).at[0];
   }
 
   static LANEWISE_INLINE Vec row_top(const SoftmaxTile& t, Index row) {
@@ -70,7 +65,14 @@ class SoftmaxRows {
       prefetch<count.value * kSize<Lane>>(x + i, t.x_ahead);
       prefetch<count.value * kSize<Lane>>(y + i, t.y_ahead);
     };
-    Vec total{};
+    // A last vector that overlaps goes first, since `powers` may be `x`.
+    const Index last = t.columns - kLanes, rest = t.columns % kLanes;
+    const bool overlaps = !kHasCheapParts && last > 0 && rest > 0;
+    Vec total{}, last_powers{};
+    if (overlaps) {
+      last_powers = formulas::ExpBelow::of(load(x + last), top);
+      total = select(first_lanes(kLanes - rest), Vec{}, last_powers);
+    }
     Index i = 0;
     while (i + kWide <= t.columns) {
       Vec block{};
@@ -86,12 +88,14 @@ class SoftmaxRows {
       }
       total += block;
     }
-    for_each_vector(t.columns - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
-      fetch(i + j, Count<kLanes>{});
-      const Vec e = formulas::ExpBelow::of(load(x + i + j, lanes), top);
-      if constexpr (!kTakesLog) store(powers + i + j, e, lanes);
-      total += std::is_same_v<decltype(lanes), All> ? e : select(in_use(lanes), e, Vec{});
-    });
+    for_each_vector(
+        t.columns - overlaps * rest - i, [&](Index j, auto lanes) LANEWISE_INLINE_LAMBDA {
+          fetch(i + j, Count<kLanes>{});
+          const Vec e = formulas::ExpBelow::of(load(x + i + j, lanes), top);
+          if constexpr (!kTakesLog) store(powers + i + j, e, lanes);
+          total += std::is_same_v<decltype(lanes), All> ? e : select(in_use(lanes), e, Vec{});
+        });
+    if (overlaps && !kTakesLog) store(powers + last, last_powers);
     return total;
   }
 

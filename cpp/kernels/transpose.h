@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/table.h"
+#include "simd/group.h"
 #include "simd/interleave.h"
 
 namespace lanewise::LANEWISE_TARGET {
@@ -37,6 +38,8 @@ class TransposeTiles {
       for (Index row = 0; row < t.rows; row += kLanes) {
         if (t.rows >= kLanes && t.columns >= kLanes) {
           whole_square(t, lesser(row, t.rows - kLanes), lesser(column, t.columns - kLanes));
+        } else if (may_overrun(t, row, column)) {
+          overrunning_square(t, row, column);
         } else {
           part_square(t, row, column);
         }
@@ -125,6 +128,29 @@ class TransposeTiles {
     v = transposed(v);
     LANEWISE_UNROLL
     for (int i = 0; i < kLanes; ++i) store(target(t, row, column + i), v.at[i]);
+  }
+
+  // Whether the short rows of a square, in x or in y, are dense and have more after them. Whole
+  // vectors then reach only into those.
+  static LANEWISE_INLINE bool may_overrun(const TransposeTile& t, Index row, Index column) {
+    if (kHasCheapParts) return false;
+    if (t.columns < kLanes) return t.x_stride == t.columns * kSize<T> && row + 2 * kLanes <= t.rows;
+    return t.y_stride == t.rows * kSize<T> && column + 2 * kLanes <= t.columns;
+  }
+
+  static LANEWISE_INLINE void overrunning_square(const TransposeTile& t, Index row, Index column) {
+    Vecs<kLanes> v;
+    LANEWISE_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      const T* from = source(t, lesser(row + i, t.rows - 1), column);
+      prefetch<1>(from, t.x_ahead);
+      v.at[i] = load(from);
+    }
+    v = transposed(v);
+    LANEWISE_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      if (i < t.columns) store(target(t, row, column + i), v.at[i]);
+    }
   }
 
   static LANEWISE_INLINE void part_square(const TransposeTile& t, Index row, Index column) {

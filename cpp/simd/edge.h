@@ -32,7 +32,7 @@ class Edge {
 #else
   // Loads the nearest whole blocks that are inside the row, and slides their lanes into place. A
   // permutation fills the lanes whose source is -1.
-  LANEWISE_INLINE Edge(Index first, Index width) {
+  __attribute__((noinline)) Edge(Index first, Index width) {
     IVec lanes = lane_numbers() & (kBlock - 1);
     LANEWISE_UNROLL
     for (int i = 0; i < kBlocks; ++i, first += kBlock) {

@@ -137,7 +137,7 @@ LANEWISE_INLINE Vecs<N> in_order(Vecs<N> v) {
 #ifndef LANEWISE_HAS_PAIRWISE_ADD
 LANEWISE_INLINE Vec add_pairs(Vec a, Vec b) {
   const Vecs<2> pairs = in_blocks::unzip(Vecs<2>{a, b});
-  return in_order(pairs.at[0] + pairs.at[1]);
+  return pairs.at[0] + pairs.at[1];
 }
 #endif
 

@@ -94,10 +94,11 @@ LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return min(v, high); }
 LANEWISE_INLINE Mask or_nan(Mask m, Vec) { return m; }
 #endif
 
+// Whether letting NaN win makes min and max cost three instructions.
 #ifdef LANEWISE_HAS_TRIPLE_EXTREMES
-inline constexpr bool kHasTripleExtremes = true;
+inline constexpr bool kExtremesAreDear = true;
 #else
-inline constexpr bool kHasTripleExtremes = false;
+inline constexpr bool kExtremesAreDear = false;
 LANEWISE_INLINE Vec min(Vec a, Vec b, Vec c) { return min(a, min(b, c)); }
 LANEWISE_INLINE Vec max(Vec a, Vec b, Vec c) { return max(a, max(b, c)); }
 #endif
