@@ -70,6 +70,9 @@ function(add_cpu_target name)
     set_target_properties(${name}_${lane} PROPERTIES UNITY_BUILD ON)
     # Integer lanes wrap, as NumPy's integers do.
     target_compile_options(${name}_${lane} PRIVATE ${target_FLAGS} ${no_unwinding} -fwrapv)
+    if(name STREQUAL portable OR NOT lane STREQUAL float32)
+      target_compile_options(${name}_${lane} PRIVATE ${for_rare_kernels})
+    endif()
     target_compile_definitions(
       ${name}_${lane} PRIVATE LANEWISE_TARGET=${name}::${lane} LANEWISE_TARGET_HEADER="simd/${name}.h"
       LANEWISE_LANE=${type} LANEWISE_LANE_BITS=${bits} LANEWISE_LANE_IS_FLOAT=${is_float})
@@ -97,6 +100,8 @@ if(architecture MATCHES "^(x86_64|amd64|AMD64)$" AND CMAKE_CXX_COMPILER_ID STREQ
   # These cores reorder instructions themselves, and code in its plain order compresses 5% better.
   # Copying blocks to save a well-predicted jump costs another 5%.
   add_compile_options(-fno-schedule-insns2 -fno-thread-jumps)
+  # Peeling each loop's first test costs 8% of the size, which only float32 repays.
+  set(for_rare_kernels -fno-tree-ch)
 endif()
 add_cpu_target(portable LANES ${wide_lanes})
 if(architecture MATCHES "^(aarch64|arm64)$")

@@ -114,7 +114,10 @@ class MapTiles {
  public:
   static void run(const MapTile& tile) {
 #if LANEWISE_LANE_IS_FLOAT
-    if constexpr (kSpecializes && std::is_same_v<F, Affine<Clip>>) {
+    // On x86, converting halves competes with the clamp for its ports.
+    constexpr bool kSavesClamp =
+        kSpecializes || (std::is_same_v<In, Half> && std::is_same_v<Out, Half>);
+    if constexpr (kSavesClamp && std::is_same_v<F, Affine<Clip>>) {
       if (tile.parameters->b.real == kHighest) return MapTiles<Affine<AtLeast>, In, Out>::run(tile);
     }
 #endif

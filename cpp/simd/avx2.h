@@ -22,7 +22,13 @@ LANEWISE_INLINE Mask either(Mask a, Mask b) { return X86_FLOAT(or, )(a, b); }
 LANEWISE_INLINE Mask less(Vec a, Vec b) { return X86_FLOAT(cmp, )(a, b, _CMP_LT_OQ); }
 LANEWISE_INLINE Mask less_equal(Vec a, Vec b) { return X86_FLOAT(cmp, )(a, b, _CMP_LE_OQ); }
 LANEWISE_INLINE Mask is_nan(Vec v) { return X86_FLOAT(cmp, )(v, v, _CMP_UNORD_Q); }
-LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) { return X86_FLOAT(blendv, )(no, yes, m); }
+LANEWISE_INLINE Vec select(Mask m, Vec yes, Vec no) {
+  if (__builtin_constant_p(m) || __builtin_constant_p(yes) || __builtin_constant_p(no))
+    return X86_FLOAT(blendv, )(no, yes, m);
+  // GCC 12 would compare a mask with zero again if it has two uses.
+  asm("vblendvps %3, %2, %1, %0" : "=x"(no) : "x"(no), "x"(yes), "x"(m));
+  return no;
+}
 
 // The instructions return their second operand when either is NaN. A NaN in the first is put
 // back by its mask, whose bits are a NaN too.

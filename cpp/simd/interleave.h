@@ -163,7 +163,7 @@ LANEWISE_INLINE First lanes_of_vector(First groups, int width, int i) {
 // Loads a vector's worth of groups of N elements. Vector i holds component i of each group.
 template <int N, class T, class Lanes>
 LANEWISE_INLINE Vecs<N> load_interleaved(const T* p, Lanes groups) {
-  Vecs<N> v;
+  Vecs<N> v{};
 #ifdef LANEWISE_HAS_INTERLEAVED_ACCESS
   if constexpr (N > 1 && std::is_same_v<Lanes, All> && kRawBytes<T> == sizeof(Raw<T>)) {
     Raw<T> raw[N];

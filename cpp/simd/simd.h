@@ -12,7 +12,7 @@
 //   widen, narrow             between narrower integers and lanes, keeping the low bits
 //   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills
 //   load_raw_four, store_raw_four  if LANEWISE_HAS_GROUP_ACCESS: see simd/group.h
-//   load_blocks, join_blocks, permute_blocks, in_order  if LANEWISE_HAS_TWO_BLOCKS: see below
+//   join_blocks and its kin   if LANEWISE_HAS_TWO_BLOCKS: see below
 //   load_raw_masked, between  if LANEWISE_HAS_MASKED_LOAD: see simd/edge.h
 //
 // For floats:

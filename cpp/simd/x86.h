@@ -35,9 +35,7 @@ LANEWISE_INLINE Vec at_most(Vec v, Vec high) { return X86_FLOAT(min, )(high, v);
 #if LANEWISE_LANE_IS_FLOAT && LANEWISE_LANE_BITS == 32
 LANEWISE_INLINE Vec widen_halves(Raw<Half> raw) { return X86(cvtph_ps)(raw); }
 LANEWISE_INLINE Raw<Half> narrow_halves(Vec v) {
-  Raw<Half> halves = X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
-  asm("" : "+v"(halves));  // Converting straight to memory is slower.
-  return halves;
+  return X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
 }
 #elif LANEWISE_LANE_IS_FLOAT
 #define LANEWISE_HAS_TO_DOUBLES 1
