@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference names everything that is public."""
 
+import inspect
 import re
 from pathlib import Path
 
@@ -36,3 +37,18 @@ def test_the_manual_names_every_public_name_and_activation():
     manual = "".join(page.read_text() for page in PAGES)
     names = [*lw.__all__, *DEFAULTS]
     assert [name for name in names if not re.search(rf"`(lw\.)?{name}\b", manual)] == []
+
+
+def test_every_public_function_shows_its_signature():
+    public = [getattr(lw, name) for name in lw.__all__]
+    public += [
+        member
+        for each in public
+        if isinstance(each, type)
+        for _, member in inspect.getmembers(each, inspect.isfunction)
+    ]
+    signatures = {
+        each.__qualname__: str(inspect.signature(each))
+        for each in filter(inspect.isfunction, public)
+    }
+    assert "keepdims: bool = False" in signatures["sum"]

@@ -285,6 +285,16 @@ def test_a_numpy_scalar_is_an_input_and_a_setting_keeps_its_type():
     assert function(x, np.uint8(0), ((1.0,),)).dtype == np.float64
 
 
+def test_numpy_values_as_settings():
+    x = np.float32([[-1, 2], [3, -4]])
+    assert lw.fuse(lw.activate)(x, np.str_("relu")).tolist() == [[0, 2], [3, 0]]
+    scaled = lw.fuse(lambda x, pair: x * pair[0] + pair[1])
+    for gain in (2, 3):
+        assert_array_equal(scaled(x, (np.float32(gain), np.float32(1))), x * gain + 1)
+    with pytest.raises(TypeError, match="pass a setting as a Python number"):
+        lw.fuse(lw.sum)(x, np.int64(1))
+
+
 def test_fuse_serves_a_method():
     class Layer:
         traces = 0

@@ -1,8 +1,10 @@
 """Each way that the scheduler can choose is reached, and is right."""
 
+import itertools
+
 import numpy as np
 import pytest
-from arrays import normal
+from arrays import ARRANGEMENTS, is_poison, normal, poisoned
 from calls import Call, assert_within, batch_norm_call, bits
 from typed import Typed
 
@@ -39,6 +41,17 @@ def test_strips_at_every_edge(rng, target, dtype, size, stride):
             check_by(way, Call("l2_pool", **window), x)
             indexed = Call("max_pool", **window, return_indices=True)
             check_by(way, indexed, with_ties_and_holes(rng, x.shape, dtype))
+
+
+@pytest.mark.parametrize("how", ["C order", "cropped", "first axis reversed"])
+def test_strips_narrower_than_a_vector_write_only_their_own_cells(rng, dtype, how):
+    for width, (size, stride) in itertools.product((4, 5, 7, 11, 13), ((3, 1), (3, 2), (2, 2))):
+        call, x = Call("max_pool", size, stride, 1), normal(rng, (2, 3, 6, width), dtype)
+        call.check_guarded(x)
+        out = ARRANGEMENTS[how](poisoned(call(x).shape, dtype))
+        call.verify(x, call(x, out=out))
+        out[...] = poisoned(out.shape, dtype)
+        assert out.base is None or is_poison(out.base), (call, width)
 
 
 def test_strips_in_bands_and_column_tiles(rng):
@@ -99,14 +112,15 @@ def test_repeated_coefficients_stay_in_step_with_their_channels(rng, dtype, acti
 
 
 @pytest.mark.large
-def test_streamed_results_match_cached_ones_at_any_alignment(rng, dtype):
-    rows = STREAMING_BYTES // (301 * dtype.itemsize) + 1
-    x = normal(rng, (rows, 301), dtype)
+@pytest.mark.parametrize("width", [397, 400])
+def test_streamed_results_match_cached_ones_at_any_alignment(rng, dtype, width):
+    rows = STREAMING_BYTES // (width * dtype.itemsize) + 1
+    x = normal(rng, (rows, width), dtype)
     x[-1] = 0
     memory = np.empty(x.nbytes + 64, np.uint8)
     for call in (
         Call("l2_normalize", epsilon=0),
-        batch_norm_call(rng, 301),
+        batch_norm_call(rng, width),
         Call("activate", activation="relu"),
     ):
         cached = np.concatenate([call(part) for part in np.array_split(x, 2)])

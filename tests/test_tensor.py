@@ -55,6 +55,13 @@ def test_broadcasts_lists_and_scalars_are_taken(device):
         assert bits(lw.to_device(x, device).numpy()) == bits(np.asarray(x))
 
 
+def test_a_numpy_scalar_on_the_left_keeps_a_tensor_on_its_device(device):
+    tensor = lw.to_device(np.float32([1, 2]), device)
+    for result, expected in (np.float32(2) * tensor, [2, 4]), (np.int8(1) < tensor, [False, True]):
+        assert (result.device, result.numpy().tolist()) == (tensor.device, expected)
+    assert type(np.ones(2) + tensor) is np.ndarray
+
+
 @pytest.mark.parametrize("size", [5, 1 << 18])
 def test_a_tensor_shares_nothing_with_its_source_or_its_copies(device, size):
     x = np.ones(size, np.float32)

@@ -22,7 +22,7 @@ def device(target):
 @pytest.mark.usefixtures("target")
 @pytest.mark.parametrize("dtype", SIZES)
 def test_transposes_stay_inside_their_arrays(rng, sweep, dtype):
-    extents = (1, 2, 3, 4, 5, 8, 15, 16, 17, 33, 100)
+    extents = (1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 33, 100)
     for shape, side in sweep(
         itertools.product(itertools.product(extents, extents), ("start", "end"))
     ):
@@ -30,6 +30,17 @@ def test_transposes_stay_inside_their_arrays(rng, sweep, dtype):
         for view in (x, x[:, ::-1], x[::-1], x[:, :3], x[:, -1:]):
             out = guarded(poisoned(view.shape[::-1], dtype), side)
             assert_array_equal(lw.transpose(view, out=out), view.T)
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("dtype", SIZES)
+def test_many_small_planes_are_transposed_at_once(rng, sweep, dtype):
+    planes = ((2, 96), (96, 2), (3, 5), (6, 40), (40, 6), (9, 9))
+    for plane, axes in sweep(itertools.product(planes, ((0, 2, 1), (2, 1, 0), (2, 0, 1)))):
+        x = guarded(integers(rng, (21, *plane), dtype), "end")
+        for view in (x, x[::2], x[::-1, :, ::-1]):
+            out = guarded(poisoned(view.transpose(axes).shape, dtype), "end")
+            assert_array_equal(lw.transpose(view, axes, out=out), view.transpose(axes))
 
 
 @pytest.mark.usefixtures("target")

@@ -28,10 +28,11 @@ LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, C
   constexpr Index kLeastAlignedRun = 6 * kWide, kPerLine = kCacheLine / kSize<T>;
   if (!kHasCheapParts && count <= kLanes) return store(y, compute(0, First{count}), First{count});
   // A store that straddles two cache lines costs double, so a long run starts by reaching a whole
-  // vector. NEON's 16 bytes are how NumPy aligns anyway, and are all that a streaming store needs.
+  // vector. NEON's 16 bytes are how NumPy aligns anyway, and are all that AVX2's streams need.
   const auto address = reinterpret_cast<std::uintptr_t>(y);
   const bool aligns = sizeof(Vec) > 16 && count >= kLeastAlignedRun && address % sizeof(T) == 0;
-  const bool streams_all = streaming && address % 16 == 0 && count % kLanes == 0;
+  const bool streams_all =
+      streaming && sizeof(Vec) < kCacheLine && address % 16 == 0 && count % kLanes == 0;
   const Index head = aligns && !streams_all ? static_cast<Index>(-address / sizeof(T) % kLanes) : 0;
   // Vectors that overlap their neighbours are computed first, since `y` may be the input.
   const Index last = count - kLanes;
@@ -47,7 +48,7 @@ LANEWISE_INLINE void write_run(T* y, Index count, bool streaming, Index ahead, C
   }
   Index i = head;
   if (aligns && streaming) {
-    // A plain store to a line that has been streamed waits for memory, so none takes both kinds.
+    // A plain store to a line that has been streamed waits for memory, so a run keeps them apart.
     const auto line_of = [&](Index at) LANEWISE_INLINE_LAMBDA {
       return at - static_cast<Index>((address / sizeof(T) + at) % kPerLine);
     };

@@ -101,22 +101,25 @@ LANEWISE_INLINE Vecs<4> zip(Vecs<4> v) {
 
 }  // namespace in_blocks
 
+#ifdef LANEWISE_HAS_TWO_BLOCKS
 // Deals the blocks of N vectors out in turn, so that each gets blocks i and N + i.
 template <int N>
 LANEWISE_INLINE Vecs<N> deal_blocks(Vecs<N> v) {
-  if constexpr (kBlock == kLanes) return v;
   return [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
     return Vecs<N>{join_blocks<i % 2, (N + i) % 2>(v.at[i / 2], v.at[(N + i) / 2])...};
   }(std::make_integer_sequence<int, N>{});
 }
 template <int N>
 LANEWISE_INLINE Vecs<N> collect_blocks(Vecs<N> v) {
-  if constexpr (kBlock == kLanes) return v;
   return [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
     return Vecs<N>{
         join_blocks<2 * i / N, (2 * i + 1) / N>(v.at[2 * i % N], v.at[(2 * i + 1) % N])...};
   }(std::make_integer_sequence<int, N>{});
 }
+#else
+LANEWISE_INLINE auto deal_blocks(auto v) { return v; }
+LANEWISE_INLINE auto collect_blocks(auto v) { return v; }
+#endif
 
 template <int N>
 LANEWISE_INLINE Vecs<N> unzip(Vecs<N> v) {

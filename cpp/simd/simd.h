@@ -8,12 +8,18 @@
 //   less_equal, any, first_lanes, select
 //   load_raw, store_raw       a vector's worth of any type, at any address. With a count,
 //                             they touch no other elements, and the rest load as zero
-//   stream_raw, finish_streams  stores that bypass the cache, to a multiple of 16
-//   widen, narrow             between narrower integers and lanes, keeping the low bits
+//   stream_raw, finish_streams  stores that bypass the cache, aligned to 16 bytes or to a whole
+//   line widen, narrow             between narrower integers and lanes, keeping the low bits
 //   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills
 //   load_raw_four, store_raw_four  if LANEWISE_HAS_GROUP_ACCESS: see simd/group.h
-//   join_blocks and its kin   if LANEWISE_HAS_TWO_BLOCKS: see below
 //   load_raw_masked, between  if LANEWISE_HAS_MASKED_LOAD: see simd/edge.h
+//
+// A block is the lanes that a shuffle mixes cheaply. It is a whole vector, or half of one if
+// LANEWISE_HAS_TWO_BLOCKS, and then the header has:
+//   join_blocks               a block of one vector, and then a block of another
+//   in_order                  sorts what comes of unzipping each block of two vectors by itself
+//   load_blocks               each block from an address of its own
+//   make_block_permutation, permute_blocks  with each source counted from the start of its block
 //
 // For floats:
 //   fma, sqrt, less, is_nan, either, widen_halves, narrow_halves
@@ -103,22 +109,15 @@ LANEWISE_INLINE Vec min(Vec a, Vec b, Vec c) { return min(a, min(b, c)); }
 LANEWISE_INLINE Vec max(Vec a, Vec b, Vec c) { return max(a, max(b, c)); }
 #endif
 
-// A block is the lanes that a shuffle mixes cheaply: a whole vector, or on AVX2 each half of one.
 #ifdef LANEWISE_HAS_TWO_BLOCKS
 inline constexpr int kBlock = kLanes / 2;
 #else
 inline constexpr int kBlock = kLanes;
-// A block of `a`, and then one of `b`.
-template <int kOfA, int kOfB>
-Vec join_blocks(Vec a, Vec b);
-// Sorts what comes of unzipping each block of two vectors by itself. It is its own inverse.
 LANEWISE_INLINE Vec in_order(Vec v) { return v; }
-// Each block from an address of its own.
 template <class T>
 LANEWISE_INLINE Raw<T> load_blocks(const T* first, const T*) {
   return load_raw(first);
 }
-// As `permute`, with each source counted from the start of its block.
 LANEWISE_INLINE IVec make_block_permutation(IVec sources) { return make_permutation(sources); }
 LANEWISE_INLINE Vec permute_blocks(Vec v, IVec permutation, Vec fill) {
   return permute(v, permutation, fill);

@@ -159,12 +159,16 @@ LANEWISE_INLINE void store_raw(T* p, Raw<T> raw) {
 
 template <class T>
 LANEWISE_INLINE void stream_raw(T* p, Raw<T> raw) {
-  if constexpr (kRawBytes<T> < 16) return store_raw(p, raw);
-  [&]<int... i>(std::integer_sequence<int, i...>) LANEWISE_INLINE_LAMBDA {
-    (_mm_stream_si128(reinterpret_cast<__m128i*>(p) + i,
-                      __builtin_shufflevector(raw, raw, 2 * i, 2 * i + 1)),
-     ...);
-  }(std::make_integer_sequence<int, kRawBytes<T> / 16>{});
+  if constexpr (kRawBytes<T> == 64) {
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(p), raw);
+  } else if constexpr (kRawBytes<T> == 32) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(p), _mm256_castsi256_si128(raw));
+    _mm_stream_si128(reinterpret_cast<__m128i*>(p) + 1, _mm256_extracti128_si256(raw, 1));
+  } else if constexpr (kRawBytes<T> == 16) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(p), raw);
+  } else {
+    store_raw(p, raw);
+  }
 }
 LANEWISE_INLINE void finish_streams() { _mm_sfence(); }
 

@@ -21,11 +21,11 @@ MAX_PLANS = 256
 
 _ARRAYS = frozenset((np.ndarray, Tensor))
 # The cache of calls reads these by value. It would compile a call with anything else every time.
-_PLAIN = (type(None), int, float, np.integer, str, bytes, type, np.dtype)
+_PLAIN = (type(None), int, float, np.generic, str, bytes, type, np.dtype)
 
 
 def _is_input(value: Any) -> bool:
-    return hasattr(value, "__array__") and not isinstance(value, type)
+    return hasattr(value, "__array__") and not isinstance(value, type | str | bytes)
 
 
 def _leaves(value: Any) -> list[Any]:
@@ -66,7 +66,14 @@ class _Tracer:
         given: dict[Any, Any] = dict(zip((*places, *plain_places), (*inputs, *plain), strict=True))
         given.update(others)
         positional = [given.pop(i) for i in range(len(given)) if i in given]
-        graph = graph_of(self.name, inputs, self.function(*positional, **given))
+        try:
+            graph = graph_of(self.name, inputs, self.function(*positional, **given))
+        except TypeError as error:
+            if any(each.ndim == 0 for each in inputs if each is not None):
+                error.add_note(
+                    f"{self.name} traces NumPy scalars; pass a setting as a Python number"
+                )
+            raise
         for node in graph.nodes:
             shared = [self._shared(x) if isinstance(x, np.ndarray) else x for x in node.inputs]
             node.inputs = tuple(shared)

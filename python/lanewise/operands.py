@@ -10,7 +10,7 @@ from lanewise.backends.views import CPU
 from lanewise.graph.node import quantization_in
 from lanewise.graph.trace import Graph
 from lanewise.quantization import describe_type
-from lanewise.tensor import Tensor, on_cpu, to_device
+from lanewise.tensor import Tensor, is_detached, on_cpu, to_device
 
 
 def _is_host_quantized(value: Any) -> bool:
@@ -40,7 +40,7 @@ def _require_place(name: str, out: Any, device: str | None) -> None:
         raise TypeError(f"{name}: out must be a NumPy array, not {library}{kind.__name__}{mend}")
     if device and not isinstance(out, Tensor):
         raise TypeError(f"{name}: out must be a Tensor on {device}, not {type(out).__name__}")
-    if device and out.is_detached:
+    if device and is_detached(out):
         raise ValueError(
             f"{name}: out is a slice of a tensor on {out.device}, and so a copy of it; "
             "pass a whole tensor"

@@ -20,6 +20,8 @@ class Tensor(Methods):
     their input lives, and give tensors that live there too."""
 
     __slots__ = ("__weakref__", "_data", "_layout")  # Native code reads the last two.
+    # Between a NumPy scalar's and an array's, so that `scalar * self` stays on the device.
+    __array_priority__ = -1
 
     def __init__(self, data: _native.Buffer | Array, layout: Layout) -> None:
         self._data = data
@@ -74,13 +76,6 @@ class Tensor(Methods):
         layout = self._layout._replace(shape=view.shape, strides=strides, quantization=quantization)
         return Tensor(data, layout)
 
-    def detached(self) -> Tensor:
-        return Tensor(self._data, DetachedLayout(*self._layout))
-
-    @property
-    def is_detached(self) -> bool:
-        return isinstance(self._layout, DetachedLayout)
-
     def _require_plain(self) -> None:
         if self.quantization:
             raise TypeError(
@@ -132,6 +127,15 @@ def _restrided(array: Array, view: View) -> Array:
     raw = array.view(f"V{array.itemsize}")
     start = as_strided(raw, (2,), (view.operand[1],))[1:]
     return as_strided(start, view.shape, view.strides).view(array.dtype)
+
+
+def detached(tensor: Tensor) -> Tensor:
+    """The same tensor, marked as a copy that stands in for a view."""
+    return Tensor(tensor._data, DetachedLayout(*tensor._layout))
+
+
+def is_detached(tensor: Tensor) -> bool:
+    return isinstance(tensor._layout, DetachedLayout)
 
 
 def on_cpu(array: Array) -> Tensor:

@@ -1,16 +1,14 @@
 """What tensors and placeholders have in common."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lanewise.arguments import Shape
 from lanewise.dtypes import BOOL, DType
 from lanewise.quantization import Quantization
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 # The operators that are methods too. They are defined further up, and enter themselves here.
 OPERATORS: dict[str, Callable[..., Any]] = {}

@@ -3,15 +3,14 @@
 import itertools
 import math
 from collections.abc import Collection, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
+
+from numpy.typing import DTypeLike
 
 from lanewise.arguments import Array, Shape, integer, is_sequence, named
 from lanewise.dtypes import DType, parse, require_supported
 from lanewise.graph.methods import MaybeQuantized, Methods
 from lanewise.quantization import Coding, Quantization, quantization_of
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 # All that a 47-bit address space could hold.
 MAX_RESULT_BYTES = 1 << 47

@@ -1,6 +1,8 @@
 """Changes of type: casts, and the ways in and out of quantized tensors."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from lanewise.arguments import named, to_array
 from lanewise.dispatch import Operation, call
@@ -11,9 +13,6 @@ from lanewise.graph.node import Node, Placeholder, Value, quantization_in, requi
 from lanewise.ops import channels
 from lanewise.quantization import quantization_of
 from lanewise.tensor import Tensor, on_cpu
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 def _astype(x: Value, dtype: Any) -> Node:

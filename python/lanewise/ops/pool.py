@@ -7,9 +7,10 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lanewise.arguments import Shape, flag
 from lanewise.dispatch import Operation, call
@@ -29,9 +30,6 @@ from lanewise.graph.node import Node, Value, codes_of, quantization_in, require_
 from lanewise.ops import averages, channels
 from lanewise.ops.layout import spatial_axes
 from lanewise.ops.windows import Padding, PerAxis, lay_windows, per_axis
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 # Kernels count positions from a window's corner in 32-bit lanes, with room to spare for padding.
 MAX_INDEXED_REACH = 1 << 30

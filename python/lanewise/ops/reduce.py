@@ -7,7 +7,9 @@ import builtins
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from lanewise.arguments import Shape, flag, non_negative, some_axes
 from lanewise.dispatch import Operation, call
@@ -30,9 +32,6 @@ from lanewise.graph.node import Node, Placeholder, Value, codes_of, quantization
 from lanewise.graph.views import with_rank
 from lanewise.ops import averages, channels
 from lanewise.ops.pointwise import converted, pointwise, values_of
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 type Axes = int | Sequence[int] | None
 

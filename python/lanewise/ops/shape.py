@@ -14,7 +14,7 @@ from lanewise.graph.methods import OPERATORS
 from lanewise.graph.node import MAX_RANK, Node, Placeholder, Value, quantization_in, require_real
 from lanewise.graph.views import permuted, reshaped, sliced
 from lanewise.quantization import Quantization
-from lanewise.tensor import Tensor
+from lanewise.tensor import Tensor, detached
 
 # An index in a form that the cache of calls can read: a slice is a tuple, and an ellipsis is text.
 type _Item = int | tuple[int | None, int | None, int | None] | str | None
@@ -126,7 +126,7 @@ def _shared(operation: Operation, x: Tensor | Placeholder, parameter: Any) -> An
         if view and (tensor := x.seen_as(view, result.quantization)) is not None:
             return tensor
         if view:
-            return call(operation, None, (x,), (parameter,)).detached()
+            return detached(call(operation, None, (x,), (parameter,)))
     return call(operation, None, (x,), (parameter,))
 
 
