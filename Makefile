@@ -8,28 +8,33 @@ SOURCES := pyproject.toml CMakeLists.txt \
 CXX_SOURCES := $(filter %.h %.cpp,$(SOURCES)) $(wildcard tests/*.cpp tools/*.c)
 # Emulated and sanitized runs are slow, and cannot follow child processes.
 KERNEL_TESTS := -m "not large and not process and not peers"
+# For code that another run tests in full, on a CPU that might lack its instructions.
+SAMPLE ?= --every 5
 # Some tests take gigabytes, which limits the processes.
 PYTEST = $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
 
-.PHONY: demo test test-gpu-kernels test-arm test-x86 test-sanitized test-latest
+.PHONY: demo test test-gpu test-gpu-kernels test-arm test-x86 test-sanitized test-latest
 .PHONY: bench count-arm lint format clean
 
 demo: .venv/installed ## Find look-alike patches in a photograph: make demo IMAGE=photo.jpg
 	$(BIN)/python examples/find_patches.py $(if $(IMAGE),"$$IMAGE")
 
-test: .venv/installed ## Test every target that this CPU can run, and OpenCL if it is installed
-	$(PYTEST) -m "not kernel_tools"
+test: .venv/installed ## Test every target that this CPU can run
+	$(PYTEST) -m "not gpu and not kernel_tools"
+
+test-gpu: .venv/installed ## Test on OpenCL
+	$(PYTEST) -m "gpu and not kernel_tools"
 
 test-gpu-kernels: .venv/installed ## Run the GPU kernels under Oclgrind, and compile them as GLSL
 	$(PYTEST) -m kernel_tools
 
 test-arm: .venv/installed ## Test NEON under qemu
-	tools/emulate aarch64 cortex-a53 -m pytest --targets neon,portable $(KERNEL_TESTS) $(PYTEST_FLAGS)
-	tools/emulate aarch64 neoverse-n1 -m pytest --targets neon $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate aarch64 cortex-a53 -m pytest --targets neon $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate aarch64 neoverse-n1 -m pytest --targets neon,portable $(SAMPLE) $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
 test-x86: .venv/installed ## Test under qemu on CPUs without AVX and without AVX-512
-	tools/emulate x86_64 Nehalem -m pytest --targets portable $(KERNEL_TESTS) $(PYTEST_FLAGS)
-	tools/emulate x86_64 Haswell -m pytest --targets avx2 $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate x86_64 Nehalem -m pytest --targets portable $(SAMPLE) $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/emulate x86_64 Haswell -m pytest --targets avx2 $(SAMPLE) $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
 test-sanitized: .venv/installed ## Test under AddressSanitizer and UBSan
 	tools/sanitize $(KERNEL_TESTS) $(PYTEST_FLAGS)

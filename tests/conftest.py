@@ -41,6 +41,7 @@ def pytest_addoption(parser):
     )
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
     parser.addoption("--full-sweeps", action="store_true", help="let OpenCL run all of each sweep")
+    parser.addoption("--every", type=int, default=1, metavar="N", help="run only one test in N")
 
 
 def pytest_configure(config):
@@ -55,15 +56,22 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("target", metafunc.config.getoption("targets"), indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)  # So that -m sees the mark.
 def pytest_collection_modifyitems(config, items):
+    def targets_opencl(item):
+        return "target" in item.fixturenames and item.callspec.params["target"] == OPENCL
+
     def is_wanted(item):
-        if "target" in item.fixturenames and item.callspec.params["target"] == OPENCL:
+        if targets_opencl(item):
             if item.get_closest_marker("vast"):
                 return any(device.kind == "gpu" for device in lw.devices())
             return not item.get_closest_marker("cpu_only")
         return "opencl" not in item.fixturenames or OPENCL in config.getoption("targets")
 
-    items[:] = filter(is_wanted, items)
+    items[:] = list(filter(is_wanted, items))[:: config.getoption("every")]
+    for item in items:
+        if targets_opencl(item) or "opencl" in item.fixturenames:
+            item.add_marker("gpu")
 
 
 @pytest.hookimpl(wrapper=True)
