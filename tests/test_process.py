@@ -151,6 +151,7 @@ def test_import_loads_no_optional_package_and_leaves_subnormals_alone(run_python
         lw.sum(np.ones(2**20, np.float32))
         loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
         print(*loaded - sys.stdlib_module_names - {"numpy", "lanewise"})
+        assert "lanewise.backends.gpu.compile" not in sys.modules
         print(float(np.float32(1e-40) + np.float32(1e-40)))
     """
     assert float(run_python(code)) == pytest.approx(2e-40, rel=1e-4, abs=0)

@@ -30,6 +30,26 @@ inline __attribute__((always_inline)) void copy_run(const Byte* x, Byte* y, Stri
   }
 }
 
+// Copies rows of kHalf to twice that many bytes, each as two pieces that may overlap. A call for
+// each row would take longer.
+template <Index kHalf>
+void copy_short_rows(const Byte* x, Byte* y, StridedLoop rows, Index bytes) {
+  if constexpr (kHalf > 1) {
+    if (bytes < kHalf) return copy_short_rows<kHalf / 2>(x, y, rows, bytes);
+  }
+  const auto fetch = [](const Byte* p) {
+    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(p) + kLookahead));
+  };
+  for (Index i = 0; i < rows.extent; ++i, x += rows.x_stride, y += rows.y_stride) {
+    fetch(x);
+    fetch(y);
+    using Piece = std::array<Byte, kHalf>;
+    const Piece first = read<Piece>(x), last = read<Piece>(x + bytes - kHalf);
+    std::memcpy(y, &first, kHalf);
+    std::memcpy(y + bytes - kHalf, &last, kHalf);
+  }
+}
+
 // Says whether `kernel` did the copy. It can if x is dense along `across`, and y along `down`.
 bool transposes(TransposeKernel kernel, const Byte* x, Byte* y, StridedLoop down,
                 StridedLoop across, Index size, StridedLoop batches = kOnce) {
@@ -62,6 +82,8 @@ void copy_plane(const Byte* x, Byte* y, StridedLoop rows, StridedLoop columns, M
   const bool dense = columns.y_stride == kSize<T> && columns.x_stride == kSize<T>;
   if (dense && copy) {
     copy_rows(copy, x, y, rows, columns.extent);
+  } else if (dense && columns.extent > 0 && columns.extent * kSize<T> <= kCacheLine) {
+    copy_short_rows<kCacheLine / 2>(x, y, rows, columns.extent * kSize<T>);
   } else if (dense) {
     // Not memcpy: copying an array onto itself is allowed.
     for_each_row(
@@ -84,6 +106,8 @@ void copy_planes(const Byte* x, Byte* y, StridedLoop planes, StridedLoop rows, S
       (transposes(movers.transpose, x, y, columns, rows, size, planes) ||
        transposes(movers.transpose, x, y, columns, planes, size, rows)))
     return;
+  if (planes.extent > 1 && std::abs(planes.y_stride) < std::abs(rows.y_stride))
+    std::swap(planes, rows);
   // Many tiny planes would spend their time in starting loops, so the longer loop goes inside.
   if (planes.extent > rows.extent && rows.extent * columns.extent <= kTinyPlane)
     std::swap(planes, rows);

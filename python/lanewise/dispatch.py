@@ -8,7 +8,6 @@ from lanewise.arguments import named, require_unmasked, to_array
 from lanewise.backends.cpu import target
 from lanewise.backends.cpu.compile import compile_graph
 from lanewise.backends.device import find_gpu
-from lanewise.backends.gpu.compile import Compiler, for_tensors
 from lanewise.graph.node import Node, Placeholder, Value, quantization_in
 from lanewise.graph.trace import Graph, copy_of, graph_of
 from lanewise.operands import device_of, run_mixed, strides_of_out
@@ -50,6 +49,9 @@ def compile_for(
     strides = [() if array is None else array.strides for array in arrays]
     out_strides = strides_of_out(graph, out, device)
     if device and (gpu := find_gpu(graph.name, device)):
+        # Imported here, because it would make every start half as long again.
+        from lanewise.backends.gpu.compile import Compiler, for_tensors
+
         return for_tensors(Compiler(graph, gpu).compile(strides, out_strides))
     return compile_graph(graph, strides, out_strides, target.current(), workspace).executable
 

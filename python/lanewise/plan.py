@@ -9,9 +9,7 @@ from lanewise.arguments import Array, Shape, flag, require_unmasked, to_array
 from lanewise.backends.cpu import target
 from lanewise.backends.cpu.compile import compile_graph
 from lanewise.backends.device import Device, find_gpu
-from lanewise.backends.gpu.compile import Compiler, for_arrays, for_tensors
 from lanewise.backends.gpu.device import Gpu
-from lanewise.backends.gpu.support import may_lack_scratch, require_support
 from lanewise.backends.views import CPU, dense_strides
 from lanewise.dispatch import CACHE
 from lanewise.graph.node import Placeholder, TensorInfo, quantization_in
@@ -117,7 +115,11 @@ class _CpuSchedules(_Schedules):
 
 
 class _GpuSchedules(_Schedules):
+    """The GPU's scheduler is imported where it is used, to spare every other start."""
+
     def __init__(self, graph: Graph, examples: list[Example], gpu: Gpu, tune: bool) -> None:
+        from lanewise.backends.gpu.compile import Compiler
+
         super().__init__(graph, examples, gpu.id)
         self._compiler = Compiler(graph, gpu)
         if tune:
@@ -131,6 +133,8 @@ class _GpuSchedules(_Schedules):
     def _compile(
         self, strides: list[Shape], out_strides: list[Shape] | None, is_resident: bool
     ) -> _native.Executable:
+        from lanewise.backends.gpu.compile import for_arrays, for_tensors
+
         compiled, on_device = self._configured, out_strides if is_resident else None
         result_strides = [view.strides for view in compiled.placement.results]
         if strides != self.strides or on_device not in (None, result_strides):
@@ -220,6 +224,8 @@ def validate(
     try:
         graph, examples, gpu = _trace(function, inputs, device)
         if gpu:
+            from lanewise.backends.gpu.support import may_lack_scratch, require_support
+
             require_support(graph, gpu)
             if may_lack_scratch(graph, gpu):
                 _GpuSchedules(graph, examples, gpu, False)
