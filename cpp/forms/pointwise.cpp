@@ -1,5 +1,6 @@
 #include "forms/pointwise.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "runtime/dispatch.h"
@@ -26,7 +27,8 @@ class PointwiseStep : public Step {
       : s_(std::move(schedule)),
         rows_(s_.nest.loop(-2)),
         columns_(s_.nest.loop(-1)),
-        result_(gives_truth(s_.formula) ? truth_in(s_.lane) : s_.lane),
+        stored_(stored_type(kernels_of(target, s_.lane))),
+        result_(gives_truth(s_.formula) ? truth_in(s_.lane) : stored_),
         writer_(target, result_, s_.writes, s_.y.type, s_.streaming),
         join_(rows_to_join()) {
     // A kernel takes some patterns of operands as one value a row. The others are spread out.
@@ -38,7 +40,7 @@ class PointwiseStep : public Step {
     }
     const Kernels& kernels = kernels_of(target, s_.lane);
     unsigned scalars = offered;
-    while (!(kernel_ = kernels.pointwise(s_.formula, scalars)) && scalars)
+    while (!(kernel_ = kernels.pointwise(s_.formula, scalars, stored_)) && scalars)
       scalars = (scalars - 1) & offered;
     required(kernel_);
     for (Index i = 0; i < std::ssize(s_.x); ++i) add_source(target, i, scalars >> i & 1);
@@ -65,6 +67,14 @@ class PointwiseStep : public Step {
     bool is_scalar, is_direct;
   };
 
+  // The type of all the arrays, if a kernel converts that by itself.
+  DType stored_type(const Kernels& kernels) const {
+    const DType type = s_.y.type;
+    const bool are_alike = std::ranges::count(s_.x, type, &Operand::type) == std::ssize(s_.x);
+    const bool is_plain = are_alike && s_.reads.empty() && s_.writes.empty();
+    return is_plain && kernels.pointwise(s_.formula, 0, type) ? type : s_.lane;
+  }
+
   Index rows_to_join() const {
     const Index width = columns_.extent, join = kJoinedBytes / (width * size_of(s_.lane));
     if (join < 2 || rows_.tile < 2 || columns_.tile < width) return 1;
@@ -83,7 +93,7 @@ class PointwiseStep : public Step {
 
   void add_source(const Target& target, Index i, bool is_scalar) {
     const bool is_truth = s_.formula == Formula::kWhere && i == 0;
-    const DType type = is_truth ? truth_in(s_.lane) : s_.lane;
+    const DType type = is_truth ? truth_in(s_.lane) : is_scalar ? s_.lane : stored_;
     MapChain reader(target, is_truth ? DType::kUInt8 : s_.x[i].type, s_.reads, type);
     const bool is_direct = reader.copies() && (is_scalar || is_dense(kWalks[i], size_of(type)));
     staged_ += !is_direct;
@@ -145,7 +155,7 @@ class PointwiseStep : public Step {
 
   PointwiseSchedule s_;
   Loop rows_, columns_;
-  DType result_;  // What the kernel writes.
+  DType stored_, result_;  // What the kernel reads, and what it writes.
   MapChain writer_;
   Index join_;
   PointwiseKernel kernel_;

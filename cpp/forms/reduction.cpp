@@ -113,7 +113,7 @@ Index Reduction::distance_to_next(const FoldTile& block) const {
 void Reduction::fold_chosen(const Values& block, const Partials& partials) const {
   const Index bytes = block.outputs * size_of(s_.lane);
   const Loop& line = s_.reduced.loop(-1);
-  const PointwiseKernel add = kernels_.pointwise(Formula::kAdd, 0);
+  const PointwiseKernel add = kernels_.pointwise(Formula::kAdd, 0, s_.lane);
   for (Index batch = 0; batch < block.batches; ++batch) {
     const Byte* mask = block.table + batch * s_.kept.loop(-2).stride[kExtra];
     const auto is_chosen = [&](Index i) { return mask[i * line.stride[kY]] != Byte{}; };

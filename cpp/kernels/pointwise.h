@@ -9,8 +9,9 @@ namespace lanewise::LANEWISE_TARGET {
 // A truth in memory. Bytes cannot be widened to 64-bit lanes.
 using Truth = std::conditional_t<sizeof(Lane) == 8, Int, std::uint8_t>;
 
-// Operand i has one value for each row if bit i of kScalars is set.
-template <class F, unsigned kScalars>
+// Operand i has one value for each row if bit i of kScalars is set. Those are lanes; the other
+// numbers, and the result, are Stored.
+template <class F, unsigned kScalars, class Stored>
 class PointwiseTiles {
  public:
   static void run(const PointwiseTile& tile) {
@@ -18,7 +19,7 @@ class PointwiseTiles {
   }
 
  private:
-  using Out = std::conditional_t<F::kGivesTruth, Truth, Lane>;
+  using Out = std::conditional_t<F::kGivesTruth, Truth, Stored>;
 
   // One row of an operand.
   template <int i>
@@ -51,7 +52,7 @@ class PointwiseTiles {
 
    private:
     static constexpr bool kIsScalar = kScalars >> i & 1, kIsTruth = F::kTakesTruth && i == 0;
-    using T = std::conditional_t<kIsTruth, Truth, Lane>;
+    using T = std::conditional_t<kIsTruth, Truth, std::conditional_t<kIsScalar, Lane, Stored>>;
 
     const T* x_;
     Index ahead_;

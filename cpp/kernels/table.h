@@ -304,8 +304,9 @@ struct Kernels {
   // A map after a kDequantize and, if `y` is an integer type, before a kQuantize. Its tile has the
   // parameters of the map, and then of those two.
   MapKernel (*coded_map)(MapOp, DType x, DType y);
-  // Operand i has one value for each row if bit i of `scalars` is set.
-  PointwiseKernel (*pointwise)(Formula, unsigned scalars);
+  // Operand i has one value for each row if bit i of `scalars` is set. Those have the lanes' type,
+  // and other numbers have `stored`.
+  PointwiseKernel (*pointwise)(Formula, unsigned scalars, DType stored);
   SoftmaxKernel (*softmax)(bool takes_log);
   WeighKernel (*weigh)(DType x, bool centres);
   TransposeKernel (*transpose)(DType x);

@@ -41,8 +41,9 @@ enum class Job {
   kDequantize,
   kQuantize,
   kCoded,
-  // Formulas for which a sign makes no difference, those that compare, and the variants of either
-  // that take one value for a row.
+  // Sums, differences and products; other formulas for which a sign makes no difference; those that
+  // compare; and the variants of any that take one value for a row.
+  kCommonArithmetic,
   kArithmetic,
   kOrder,
   kScalars,
@@ -130,6 +131,9 @@ inline constexpr Natives kTable[] = {
     {kWindowSum, kInt64}, {kWindowMax, kInt64}, {kWindowArgMax, kInt64},
     {kClip,      kInt64}, {kOffset,    kInt64},
 
+    {kCommonArithmetic, kFloat32, {kFloat16, kBFloat16}},
+    {kCommonArithmetic, kFloat64}, {kCommonArithmetic, kInt8},  {kCommonArithmetic, kInt16},
+    {kCommonArithmetic, kInt32},   {kCommonArithmetic, kInt64},
     {kArithmetic, kFloat32}, {kArithmetic, kFloat64}, {kArithmetic, kInt8},  {kArithmetic, kInt16},
     {kArithmetic, kInt32},   {kArithmetic, kInt64},   {kScalars,    kFloat32},
     {kOrder,      kFloat32}, {kOrder,      kFloat64}, {kOrder,      kUInt8}, {kOrder,      kInt16},

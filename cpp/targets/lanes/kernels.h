@@ -9,7 +9,7 @@ namespace lanewise::LANEWISE_TARGET {
 
 MapKernel find_map(MapOp op, DType x, DType y);
 MapKernel find_coded_map(MapOp op, DType x, DType y);
-PointwiseKernel find_pointwise(Formula name, unsigned scalars);
+PointwiseKernel find_pointwise(Formula name, unsigned scalars, DType stored);
 SoftmaxKernel find_softmax(bool takes_log);
 WeighKernel find_weigh(DType x, bool centres);
 FoldKernel find_fold(Fold fold, Direction direction, DType x);
