@@ -211,6 +211,13 @@ def test_powers(rng, dtype, exponent):
     assert_allclose(result, (x.astype(np.float64) ** exponent).astype(dtype), rtol, atol)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_fractional_powers_of_minus_infinity(dtype):
+    x = np.array([-np.inf, -1, 0], dtype)
+    assert_same(lw.power(x, 1.5), np.array([np.inf, np.nan, 0], dtype))
+    assert_same(lw.power(x, -1.5), np.array([0, np.nan, np.inf], dtype))
+
+
 def test_powers_of_integers_wrap(rng):
     x = integers(rng, 50, "int16")
     assert_same(lw.power(x, 5), x**5)

@@ -105,7 +105,10 @@ def _power(x: Value, exponent: Any) -> Node:
         return _whole_power(x, int(exponent), dtype)
     if builtins.abs(real) == 0.5:
         return _activation("sqrt", x, dtype) if real > 0 else _rsqrt(x, dtype)
-    logarithm = pointwise("log", (x,), working_type(dtype)).result()
+    # Unlike any other negative number, -inf has powers: those of inf.
+    is_lowest = pointwise("equal", (x, -np.inf), dtype, BOOL).result()
+    base = pointwise("where", (is_lowest, np.inf, x), working_type(dtype)).result()
+    logarithm = pointwise("log", (base,), working_type(dtype)).result()
     return pointwise("exp", (combined("multiply", logarithm, real).result(),), dtype)
 
 
