@@ -8,8 +8,9 @@
 //   less_equal, any, first_lanes, select
 //   load_raw, store_raw       a vector's worth of any type, at any address. With a count,
 //                             they touch no other elements, and the rest load as zero
-//   stream_raw, finish_streams  stores that bypass the cache, aligned to 16 bytes or to a whole
-//   line widen, narrow             between narrower integers and lanes, keeping the low bits
+//   stream_raw, finish_streams  stores that bypass the cache. A whole line must be aligned to
+//                             one, and anything less to 16 bytes
+//   widen, narrow             between narrower integers and lanes, keeping the low bits
 //   make_permutation, permute  lanes in an order that is known at run time; a source of -1 fills
 //   load_raw_four, store_raw_four  if LANEWISE_HAS_GROUP_ACCESS: see simd/group.h
 //   load_raw_masked, between  if LANEWISE_HAS_MASKED_LOAD: see simd/edge.h
