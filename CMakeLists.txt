@@ -50,6 +50,9 @@ pybind11_add_module(_native ${binding_sources} ${shared_sources})
 # As one file, because pybind11 takes longer to compile than most that use it.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
+# The time of these is all the driver's.
+file(GLOB gles_sources cpp/gpu/gles/*.cpp)
+set_source_files_properties(${gles_sources} PROPERTIES COMPILE_OPTIONS "${for_size}")
 target_link_libraries(_native PRIVATE schedule_bindings Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS _native DESTINATION lanewise)
 

@@ -12,6 +12,8 @@ KERNEL(INPUT(x) INPUT(axes) OUTPUT(y)
   if (item >= fours) return;
   Held totals;
   FETCH_RUN(totals, item)
+  Steady steady;
+  FETCH_STEADY(steady, 0)
   Lane4 counts = make_lane4(1);
   for (int a = 0; a < rank; ++a) {
     Divisor stride = load_indices(axes, 3 * a);
@@ -21,5 +23,5 @@ KERNEL(INPUT(x) INPUT(axes) OUTPUT(y)
 #define COUNT(i) to_lane(overlap(START(i), window.x, stride.w, windows.w))
     counts *= make_lane4(COUNT(0), COUNT(1), COUNT(2), COUNT(3));
   }
-  STORE_RUN(y, item, rounded_quotient(lane_at(totals, e, none), lane(counts, e)))
+  STORE_RUN(y, item, rounded_quotient(lane_at(totals, e, steady), lane(counts, e)))
 }

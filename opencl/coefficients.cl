@@ -4,6 +4,10 @@
 #define AFFINE 0   // From variances, gammas, means and betas.
 #define FACTORS 1  // From sums of squares alone.
 
+// A device that cannot bind all five buffers takes two launches, each with one of these.
+#define SCALES 1
+#define OFFSETS 2
+
 #define load_any(buffer, size, i) (size == 0 ? make_uint2(0u) : load_element(buffer, size, i))
 
 // `lost` is what rounding took from the mantissa.
@@ -14,16 +18,6 @@ Number number_of(Real v) {
   n.rounded = split(v);
   n.lost = 0.0f;
   return n;
-}
-
-Real from_integer(uint2 words, bool is_signed, int size) {
-  if (is_signed && size < 8) {
-    int spare_bits = 32 - 8 * size;
-    return to_real(to_int(words.x << spare_bits) >> spare_bits);
-  }
-  bool is_negative = is_signed && to_int(words.y) < 0;
-  if (is_negative) words = make_uint2(0u - words.x, ~words.y + (words.x == 0u ? 1u : 0u));
-  return (to_real(words.y) * power_of_two(32) + to_real(words.x)) * (is_negative ? -1.0f : 1.0f);
 }
 
 #if USES_DOUBLE
@@ -49,12 +43,15 @@ Number from_float64(uint2 words) {
 }
 #endif
 
+Real from_integer(uint2 words, int kind, int size) {
+  return real_of_words(whole_from(words, kind, size), kind == SIGNED);
+}
+
 Number decode(uint2 words, Index kind, Index size, Real absent) {
   if (kind == FLOATING && size == 8) return from_float64(words);
   return number_of(kind == ABSENT     ? absent
-                   : kind == BOOLEAN  ? to_real(min(words.x, 1u))
                    : kind == BFLOAT   ? as_float(words.x << 16)
-                   : kind != FLOATING ? from_integer(words, kind == SIGNED, to_int(size))
+                   : kind != FLOATING ? from_integer(words, to_int(kind), to_int(size))
                    : size == 2        ? unpack_halves(words.x).x
                                       : as_float(words.x));
 }
@@ -83,6 +80,7 @@ KERNEL(INPUT(squares) INPUT(gammas) INPUT(means) INPUT(betas) OUTPUT(table)
        NO_ARRAYS) {
   Index i = group_id() * GROUP + item_id();
   if (i >= columns) return;
+#if MAKES & SCALES
   Scaled epsilon;
   epsilon.mantissa = epsilon_mantissa;
   epsilon.exponent = epsilon_exponent;
@@ -94,11 +92,16 @@ KERNEL(INPUT(squares) INPUT(gammas) INPUT(means) INPUT(betas) OUTPUT(table)
     store_bits(table, i, as_bits(size.mantissa == 0.0f ? 0.0f : scale));  // Zeros stay zeros.
     return;
   }
+  store_bits(table, columns + i, as_bits(scale));
+#else
+  Real scale = as_lane(load_bits(table, columns + i));
+#endif
 
+#if MAKES & OFFSETS
   Number mean = NUMBER(means, kinds.z, sizes.z, 0.0f);
   Real offset = real_of(NUMBER(betas, kinds.w, sizes.w, 0.0f).rounded);
   if (mean.lost != 0.0f) offset -= scale_by(mean.lost, mean.rounded.exponent) * scale;
   store_bits(table, i, as_bits(real_of(mean.rounded)));
-  store_bits(table, columns + i, as_bits(scale));
   store_bits(table, 2 * columns + i, as_bits(offset));
+#endif
 }

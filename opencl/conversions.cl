@@ -9,18 +9,16 @@
 #define FLOATING 4
 #define BFLOAT 5
 
-uint2 in_word(uint word) { return make_uint2(word, 0u); }
 uint2 truth(bool is_true) { return in_word(is_true ? 1u : 0u); }
 int digits_of(int kind, int size) { return 8 * size - (kind == SIGNED ? 1 : 0); }
 
-// An integer or a bool, in 64 bits. Any device has those as two words.
+// An integer or a bool, in 64 bits.
 uint2 whole_from(uint2 bits, int kind, int size) {
   if (size == 8) return bits;
   if (kind == BOOLEAN) return truth((bits.x & 0xffu) != 0u);
   int spare_bits = 32 - 8 * size;
   if (kind == UNSIGNED) return in_word(bits.x << spare_bits >> spare_bits);
-  int v = to_int(bits.x << spare_bits) >> spare_bits;
-  return make_uint2(to_uint(v), to_uint(v >> 31));
+  return sign_extended(to_int(bits.x << spare_bits) >> spare_bits);
 }
 
 uint2 whole_to(uint2 words, int kind) {
@@ -31,9 +29,7 @@ Real real_from(uint2 bits, int kind, int size) {
 #if USES_DOUBLE
   if (kind == FLOATING && size == 8) return as_double(bits);
 #endif
-#if USES_LONG
-  if (size == 8) return kind == SIGNED ? to_real(as_long(bits)) : to_real(as_ulong(bits));
-#endif
+  if (size == 8) return real_of_words(bits, kind == SIGNED);
   if (kind == BFLOAT) return to_real(as_float(bits.x << 16));
   if (kind == FLOATING) return to_real(size == 2 ? unpack_halves(bits.x).x : as_float(bits.x));
   uint word = whole_from(bits, kind, size).x;
@@ -48,9 +44,7 @@ uint2 saturated(Real v, int kind, int size) {
   if (v >= power_of_two(digits)) return greatest;
   if (kind == SIGNED && v < -power_of_two(digits)) return ~greatest;
   Real held = (kind == SIGNED ? !is_nan(v) : v > 0.0f) ? v : 0.0f;
-#if USES_LONG
-  if (size == 8) return kind == SIGNED ? as_uint2(to_long(held)) : as_uint2(to_ulong(held));
-#endif
+  if (size == 8) return words_of_real(held);
   return in_word(kind == SIGNED ? to_uint(to_int(held)) : to_uint(held));
 }
 
@@ -94,7 +88,7 @@ int careful_steps(float v, float scale) {
   float lift = scale * SCALE_LIFT < 1.0f ? SCALE_LIFT : 1.0f;
   float a = is_nan(v) ? 0.0f : v * lift;
   float b = scale * lift;
-  float below = floor(clamp(a / b, -MAX_STEPS, MAX_STEPS));
+  float below = floor(clamp(divided(a, b), -MAX_STEPS, MAX_STEPS));
   float tie = below + 0.5f;
   float shortfall = product_error(tie, b, a);
   float half_unit = as_float((as_uint(tie) & 0x7f800000u) - (24u << 23));

@@ -30,6 +30,8 @@ uint2 encode(Result v, float4 codings) {
   Lane greatest = to_lane(~0u >> (32 - digits_of(Y_KIND, Y_BYTES)));
   Lane code = clamp(v, (Y_KIND == SIGNED ? ~greatest : 0) - zero, greatest - zero) + zero;
   return in_word(to_uint(code));
+#elif HAS_WIDE_TOTALS
+  return v;
 #elif LANE_BYTES == 8
   return whole_to(as_uint2(v), Y_KIND);
 #else

@@ -53,6 +53,8 @@
 // that matter fit, with room for their sum. Modest squares always fit.
 #define FLOAT_RESCALE 88
 #define RESCALE (FLOAT_RESCALE * RANGE)
+Real scaled_down(Real v) { return as_written(v * power_of_two(-RESCALE)); }
+Real scaled_up(Real v) { return as_written(v * power_of_two(RESCALE)); }
 // In a smaller sum, squares may have underflowed.
 #define FAINT power_of_two(-80 * RANGE)
 
@@ -62,7 +64,30 @@ Real mean_of(Real total, Real divisor, bool takes_root) {
   return !takes_root ? mean : Y_IS_HALF ? sqrt(mean) : root(mean);
 }
 
-#if FOLD <= MAX || (FOLD == NORM && IS_MODEST) || (FOLD == PRODUCT && !LANE_IS_REAL)
+#if HAS_WIDE_TOTALS
+
+#define State uint2
+State widened(Lane v) { return whole_from(in_word(to_uint(v)), LANE_KIND, LANE_BYTES); }
+State nothing() { return widened(NEUTRAL); }
+State leaf(Lane v, Index position) {
+  return FOLD == SUM_SQUARES ? multiply_words(widened(v), widened(v)) : widened(v);
+}
+State merge(State a, State b) { return FOLD == PRODUCT ? multiply_words(a, b) : add_words(a, b); }
+Result finish(State s, Count divisor, bool takes_root) {
+#if ROUNDS
+  // What an even guess leaves fits a word, and has the same ties.
+  int guess = 2 * to_int(rint(real_of_words(s, true) / to_real(2 * max(divisor, 1))));
+  return guess + rounded_quotient(to_int(s.x - to_uint(guess) * to_uint(divisor)), divisor);
+#elif RESULT_IS_REAL
+  return mean_of(real_of_words(s, true), divisor, takes_root);
+#else
+  return s;
+#endif
+}
+#define pack_state(s) make_bits4(s, 0u, 0u)
+#define unpack_state(bits) (bits).xy
+
+#elif FOLD <= MAX || (FOLD == NORM && IS_MODEST) || (FOLD == PRODUCT && !LANE_IS_REAL)
 
 #define State Lane
 #define STATE_IS_LANE
@@ -87,8 +112,8 @@ Result finish(State s, Count divisor, bool takes_root) {
 #define State Real4
 State nothing() { return make_real4(0.0f); }
 State leaf(Real v, Index position) {
-  Real4 scaled = v * make_real4(1.0f, power_of_two(-RESCALE), power_of_two(RESCALE), 0.0f);
-  return make_real4(scaled.x * scaled.x, scaled.y * scaled.y, scaled.z * scaled.z, 0.0f);
+  Real lowered = scaled_down(v), raised = scaled_up(v);
+  return make_real4(v * v, lowered * lowered, raised * raised, 0.0f);
 }
 State merge(State a, State b) { return make_real4(a.x + b.x, a.y + b.y, a.z + b.z, 0.0f); }
 #define pack_state(s) bits_of(s)
@@ -234,13 +259,13 @@ State merge(State a, State b) {
   Real count = a.count + b.count;
   Real share = b.count * rough_inverse(max(count, to_real(1)));
   Real pivot = a.count > 0.0f ? a.pivot : b.pivot;
-  Real gap = (b.pivot - pivot) + (b.mean - a.mean);
-  Real small_gap = gap * power_of_two(-RESCALE);
+  Real gap = as_written(b.pivot - pivot) + (b.mean - a.mean);
+  Real small_gap = scaled_down(gap);
   Real weight = a.count * share;
   Real mean = a.mean + gap * share;
   Real squares = a.squares + b.squares + gap * weight * gap;
   if (is_faint(squares)) {
-    Real large_gap = weight > 0.0f ? gap * power_of_two(RESCALE) : 0.0f;
+    Real large_gap = weight > 0.0f ? scaled_up(gap) : 0.0f;
     Real raised = a.spare + b.spare + large_gap * weight * large_gap;
     return state_of(count, pivot, mean, squares, raised);
   }
@@ -253,7 +278,7 @@ Real finish(State s, Real divisor, bool takes_root) {
   if (!takes_spare) unit = HEADROOM;
   Real spread = mean_of(takes_spare ? s.spare : s.squares, divisor, takes_root) * unit;
   // An infinite element leaves the mean infinite or NaN, and the spread undefined.
-  return (takes_root ? spread : spread * unit) + 0.0f * s.mean;
+  return (takes_root ? spread : as_written(spread) * unit) + as_written(0.0f) * s.mean;
 }
 // A negative sum stands for the spare one, and so does a negative count if it is scaled up.
 Bits4 pack_state(State s) {
@@ -263,7 +288,7 @@ Bits4 pack_state(State s) {
 }
 State unpack_state(Bits4 bits) {
   Real4 v = lanes_of(bits);
-  Real lowered = v.w * power_of_two(-RESCALE) * power_of_two(-RESCALE);
+  Real lowered = scaled_down(scaled_down(v.w));
   if (MINDS_FAINT != 0 && v.x < 0.0f) return state_of(-v.x, v.y, v.z, lowered, v.w);
   return state_of(v.x, v.y, v.z, v.w < 0.0f ? INFINITE : v.w, v.w < 0.0f ? -v.w : lowered);
 }
@@ -295,7 +320,13 @@ State unpack_state(Bits4 bits) {
 #endif
 
 State fold4(Lane4 v, Index position, Index gap) {
-#if FOLD == PRODUCT && LANE_IS_REAL
+#if HAS_WIDE_TOTALS
+  // Four small terms fit a Lane.
+  if (FOLD == SUM && X_BYTES <= 2) return widened(v.x + v.y + v.z + v.w);
+  if (FOLD == SUM_SQUARES && X_BYTES == 1) {
+    return widened(v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w);
+  }
+#elif FOLD == PRODUCT && LANE_IS_REAL
   // Most factors are far from the ends of the range, and need no taking apart.
   Real2 pairs = v.xy * v.zw;
   Real smaller = min(fabs(pairs.x), fabs(pairs.y));

@@ -10,7 +10,7 @@
 // As `quotient`, for operands of any size. Where the step of Newton's method fails, or could lose
 // the sign of a zero, the GPU's own quotient stands.
 float ratio(float a, float b) {
-  float rough = a / b;
+  float rough = divided(a, b);
   float fine = rough - product_error(rough, b, a) * rough_inverse(b);
   return fabs(fine) < INFINITE && fine != 0.0f ? fine : rough;
 }
@@ -28,4 +28,6 @@ float error_function(float v) {
 #endif
 
 // Subtracting first keeps the answer when the mean is large.
-Real affine(Real v, Real mean, Real scale, Real offset) { return (v - mean) * scale + offset; }
+Real affine(Real v, Real mean, Real scale, Real offset) {
+  return as_written(v - mean) * scale + offset;
+}

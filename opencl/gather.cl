@@ -1,4 +1,4 @@
-// Fills a dense y from x, with any borders and any strides. x's first unit is at `start`.
+// Fills y from x, with any borders and any strides. Their first units are at `start` and `y_start`.
 //
 // `axes` has three Index4 for each axis of y, from the innermost out:
 //   a Divisor by the items along it, with y's stride in its last lane;
@@ -25,12 +25,12 @@ Index source_of(Index cell, Index4 axis, Divisor period) {
 #define EACH_UNIT UNROLL for (int k = 0; k < DEPTH; ++k)
 
 KERNEL(INPUT(x) INPUT(axes) OUTPUT(y)
-       VALUE(Index, start) VALUE(Index, items) VALUE(int, rank) VALUE(int, deep_axis)
-       VALUE(Index, deep_extent) VALUE(uint4, filler),
+       VALUE(Index, start) VALUE(Index, y_start) VALUE(Index, items) VALUE(int, rank)
+       VALUE(int, deep_axis) VALUE(Index, deep_extent) VALUE(uint4, filler),
        NO_ARRAYS) {
   Index rest = group_id() * GROUP + item_id();
   if (rest >= items) return;
-  Index source = start, target = 0, first = 0;
+  Index source = start, target = y_start, first = 0;
   bool is_real = true;
   for (int a = 0; a < rank; ++a) {
     Divisor extent = load_indices(axes, 3 * a);

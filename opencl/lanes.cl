@@ -1,5 +1,6 @@
 // The types that a kernel computes in. Elements are loaded as a Lane, which is a Real or an integer
 // of 4 or 8 bytes. What is stored is a Result: a Real if RESULT_IS_REAL, and otherwise a Lane.
+// With HAS_WIDE_TOTALS, Lanes of 4 bytes add up in two words, and a Result of 8 bytes is those.
 
 #define LANE_IS_REAL (LANE_KIND == FLOATING)
 
@@ -62,6 +63,8 @@
 
 #if RESULT_IS_REAL
 #define Result Real
+#elif HAS_WIDE_TOTALS && Y_BYTES == 8
+#define Result uint2
 #else
 #define Result Lane
 #endif

@@ -116,7 +116,7 @@ Held holding(uint word) {
 // With KEEPS_EXTREMES, y takes their indices.
 // `arrivals` has a zero for each tile, and is left so.
 // `window` is (size, step, before, extent), and a window's divisor counts the cells in `counted`.
-KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) OUTPUT(parts) OUTPUT(arrivals)
+KERNEL(INPUT(x) OUTPUT(y) OUTPUT(extremes) EXCHANGE(parts) EXCHANGE(arrivals)
        VALUE(int, source) VALUE(int, keeps_states) VALUE(int, keeps_factors) VALUE(int, joins)
        VALUE(Index, outer) VALUE(Index, length) VALUE(Index, inner) VALUE(Divisor, pitch)
        VALUE(Divisor, tiles) VALUE(Index, segments) VALUE(Divisor, pieces)

@@ -1,8 +1,8 @@
-// OpenCL C 1.2's spelling of the dialect that the other files are written in. They keep to what
-// GLSL ES 3.10 has too: no pointers, casts, overloads or implicit conversions.
+// OpenCL C 1.2's spelling of the dialect that the other .cl files are written in. They keep to what
+// prelude.glsl can spell too: no pointers, casts, overloads or implicit conversions.
 //
 // A program is its defines, a prelude, common.cl, the files of one kernel, and a closing brace.
-// Every program defines GROUP, the items in a work group, LONG_INDEX, USES_DOUBLE and USES_LONG.
+// Every program defines GROUP, the items in a work group, LONG_INDEX and USES_DOUBLE.
 
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -10,7 +10,8 @@
 
 // A signature is a list of each INPUT, OUTPUT and VALUE, and then a list of shared arrays. The host
 // reads the first list, adds what spliced work needs, and leaves out the buffers that are not used.
-// It writes the rest as BUFFERS, each with the name and number that GLSL gives its block.
+// It writes the rest as BUFFERS, each with the name and number that GLSL gives its block. An
+// EXCHANGE is an output that other groups of the same launch may read, after a device_fence.
 //
 // Each argument slows a launch, so the values travel as one. VALUE_FIELDS has those that travel,
 // and VALUE_NAMES declares them all: a pinned one becomes a constant, for the compiler to fold.
@@ -21,6 +22,7 @@
 #define READS(block, binding, name) global const uint* restrict name,
 #define READS_IN_PLACE(block, binding, name) global const uint* name,
 #define WRITES(block, binding, name) global uint* name,
+#define EXCHANGES WRITES
 #define SHARED(type, name, count) local type name[count] __attribute__((aligned(16)));
 #define NO_ARRAYS
 
@@ -94,8 +96,13 @@ typedef uint Unsigned;
 #define load_indices(buffer, i) (((global const Index4*)(buffer))[i])
 #define to_unsigned(i) ((Unsigned)(i))
 #define high_product(a, b) mul_hi(to_unsigned(a), to_unsigned(b))
+#define high_word mul_hi
+#define bit_length(word) (32 - to_int(clz(word)))
 
 #define is_nan(v) ((v) != (v))
+#define exceeds(a, b) ((a) > (b))  // False if either is NaN.
+#define divided(a, b) ((a) / (b))  // For a divisor of any size.
+#define as_written(v) (v)          // Not merged with the arithmetic that takes it.
 #define inverse_root rsqrt
 #define product_error(a, b, product) fma(a, b, -(product))
 

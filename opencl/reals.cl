@@ -39,8 +39,8 @@
 // These two may take a subnormal number for zero, or give zero for one.
 Real rough_inverse(Real v) { return 1.0f / v; }
 Real rough_exp2(Real v) { return exp2(v); }
-Real max_or_nan(Real a, Real b) { return a > b || is_nan(a) ? a : b; }
-Real min_or_nan(Real a, Real b) { return a < b || is_nan(a) ? a : b; }
+Real max_or_nan(Real a, Real b) { return exceeds(a, b) || is_nan(a) ? a : b; }
+Real min_or_nan(Real a, Real b) { return exceeds(b, a) || is_nan(a) ? a : b; }
 #endif
 
 #if USES_DOUBLE
@@ -52,13 +52,13 @@ Real min_or_nan(Real a, Real b) { return a < b || is_nan(a) ? a : b; }
 float quotient(float a, float b) {
   float inverse = rough_inverse(b);
   float rough = a * inverse;
-  float fine = rough + (a - rough * b) * inverse;
+  float fine = rough - product_error(rough, b, a) * inverse;
   return is_nan(fine) ? rough : fine;
 }
 
 float root(float v) {
   float rough = sqrt(v);
-  float fine = rough + (v - rough * rough) * (0.5f * rough_inverse(rough));
+  float fine = rough - product_error(rough, rough, v) * (0.5f * rough_inverse(rough));
   return fabs(fine) < INFINITE ? fine : rough;
 }
 #endif
@@ -87,5 +87,5 @@ Scaled split(Real v) {
 // v * 2^exponent, for a v not far from 1.
 Real scale_by(Real v, int exponent) {
   int bounded = clamp(exponent, -250 * RANGE, 250 * RANGE);
-  return v * power_of_two(bounded >> 1) * power_of_two(bounded - (bounded >> 1));
+  return as_written(v * power_of_two(bounded >> 1)) * power_of_two(bounded - (bounded >> 1));
 }

@@ -10,8 +10,8 @@
 #define HEADROOM 8.0f
 
 Real rescaled(int normalizer, Real v, Real4 factors) {
-  if (normalizer == SOFTMAX) return rough_exp(v - factors.x) * factors.y;
-  if (normalizer == LOG_SOFTMAX) return (v - factors.x) - factors.y;
-  if (normalizer == LAYER_NORM) v = (v * (1.0f / HEADROOM) - factors.z) - factors.w;
-  return v * factors.x * factors.y;
+  if (normalizer == SOFTMAX) return rough_exp(as_written(v - factors.x)) * factors.y;
+  if (normalizer == LOG_SOFTMAX) return as_written(v - factors.x) - factors.y;
+  if (normalizer == LAYER_NORM) v = as_written(v * (1.0f / HEADROOM) - factors.z) - factors.w;
+  return as_written(v * factors.x) * factors.y;
 }

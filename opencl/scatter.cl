@@ -10,11 +10,12 @@
 #define FILL 2
 
 // `planes` divides by the size of one outer index: x's to claim, and y's to fill. `other_plane` is
-// the size that the other array has.
+// the size that the other array has. y may be the part of a plane from `first_cell` on, and x a
+// later part of its own, which `overlays` what the earlier ones have filled.
 KERNEL(INPUT(x) INPUT(indices) OUTPUT(y) OUTPUT(winners)
        VALUE(int, job) VALUE(Index, count) VALUE(Divisor, inner) VALUE(Divisor, planes)
        VALUE(Index, other_plane) VALUE(Index, cells) VALUE(int, has_long_indices)
-       VALUE(uint4, filler),
+       VALUE(Index, first_cell) VALUE(int, overlays) VALUE(uint4, filler),
        NO_ARRAYS) {
   Index first = group_id() * (GROUP * DEPTH) + item_id();
   uint2 held[DEPTH];
@@ -40,9 +41,9 @@ KERNEL(INPUT(x) INPUT(indices) OUTPUT(y) OUTPUT(winners)
     if (job == CLEAR) {
       store_word(winners, i, 0u);
     } else if (job == CLAIM) {
-      Index cell = index_of(held[k]);
+      Index cell = to_index(to_unsigned(index_of(held[k])) - to_unsigned(first_cell));
       if (within(cell, cells)) raise_word(winners, other + cell * inner.x, to_uint(position + 1));
-    } else {
+    } else if (held[k].x != 0u || overlays == 0) {
       Unit value = unit_of(filler);
       if (held[k].x != 0u) value = load_unit(x, other + to_index(held[k].x - 1u) * inner.x);
       store_unit(y, i, value);

@@ -4,7 +4,8 @@
 // An item makes ROWS outputs down a column, so that it folds each input row once for all the
 // windows that share it. It makes four such columns at once if ACCESS allows loads of four.
 // With IS_FIXED, the window is pinned and its loops are unrolled. Otherwise one kernel serves every
-// window, with one row for each item.
+// window, with one row for each item. If it RESUMES, each launch folds only a box of the taps, and
+// leaves its States in `parts` for the next.
 //
 // With SHARES, windows are one column apart. An item then folds only its own column, and takes the
 // others from its neighbours. Groups overlap, so that the items at their ends only serve others.
@@ -49,15 +50,17 @@ Index end_of_real(Index start, Index size, Index dilation, Index extent) {
 }
 
 // Items run over (outer, depths, strips, blocks, bundles), and `bundles` also counts the loads in
-// `inner`. `weights` make an index of a position. `overhangs` says that some tap is outside x.
-// `filler` is a quad of elements that are NEUTRAL.
-KERNEL(INPUT(x) OUTPUT(y) OUTPUT(indices)
+// `inner`. `weights` make an index of a position, and the last is that of x's first element.
+// `overhangs` says that some tap is outside x. `filler` is a quad of elements that are NEUTRAL.
+// A box has `taken` cells, after `skipped` real ones. Their last lanes say that a launch follows,
+// and that one came before.
+KERNEL(INPUT(x) OUTPUT(y) OUTPUT(indices) OUTPUT(parts)
        VALUE(Index, items) VALUE(Divisor, bundles) VALUE(Divisor, blocks) VALUE(Divisor, strips)
        VALUE(Divisor, depths) VALUE(Index4, extents) VALUE(Index4, outputs) VALUE(Index4, sizes)
        VALUE(Index4, steps) VALUE(Index4, dilations) VALUE(Index4, befores) VALUE(Index4, lows)
        VALUE(Index4, highs) VALUE(Index4, weights) VALUE(Index4, overhangs) VALUE(int, counts_all)
        VALUE(int, takes_root) VALUE(int, has_long_indices) VALUE(uint4, filler)
-       VALUE(float4, codings),
+       VALUE(Index4, skipped) VALUE(Index4, taken) VALUE(float4, codings),
        SHARED(State, neighbours, SHARES != 0 ? ROWS * GROUP : 1)) {
 #if SHARES
   Index makers = GROUP - (sizes.x - 1) * dilations.x * bundles.x;
@@ -127,14 +130,20 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(indices)
     }
   }
 #else
-  Index end_x = end_of_real(left, sizes.x, dilations.x, extents.x);
-  Index end_y = end_of_real(top, sizes.y, dilations.y, extents.y);
-  Index end_z = end_of_real(front, sizes.z, dilations.z, extents.z);
-  for (Index z = first_real(front, dilations.z); z < end_z; z += dilations.z) {
-    for (Index r = first_real(top, dilations.y); r < end_y; r += dilations.y) {
+  Index4 firsts = skipped + make_index4(first_real(left, dilations.x), first_real(top, dilations.y),
+                                        first_real(front, dilations.z), 0);
+  Index4 ends = make_index4(end_of_real(left, sizes.x, dilations.x, extents.x),
+                            end_of_real(top, sizes.y, dilations.y, extents.y),
+                            end_of_real(front, sizes.z, dilations.z, extents.z), 0);
+#if RESUMES
+  ends = min(ends, firsts + taken);
+  if (skipped.w != 0) EACH_COLUMN totals[0][w] = load_state(parts, item * WIDTH + w);
+#endif
+  for (Index z = firsts.z; z < ends.z; z += dilations.z) {
+    for (Index r = firsts.y; r < ends.y; r += dilations.y) {
       Index row = ((volume * extents.z + z) * extents.y + r) * row_loads + bundle;
       EACH_COLUMN across[w] = nothing();
-      for (Index t = first_real(left, dilations.x); t < end_x; t += dilations.x) {
+      for (Index t = firsts.x; t < ends.x; t += dilations.x) {
         Held taps;
         FETCH_RUN(taps, row + t * bundles.x)
         EACH_COLUMN across[w] = then(across[w], leaf(lane_at(taps, w, steady), t));
@@ -143,6 +152,12 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(indices)
       EACH_COLUMN totals[0][w] = then(totals[0][w], moved(across[w], weights.x, shift));
     }
   }
+#if RESUMES
+  if (taken.w != 0) {
+    EACH_COLUMN store_state(parts, item * WIDTH + w, totals[0][w]);
+    return;
+  }
+#endif
 #endif
 
 #if SHARES
@@ -176,6 +191,7 @@ KERNEL(INPUT(x) OUTPUT(y) OUTPUT(indices)
                                 first_real(start_y, dilations.y) * weights.y +
                                 first_real(start_x, dilations.x) * weights.x;
       }
+      totals[j][w].position += weights.w;
 #endif
     }
 #if !IS_WIDE

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import textwrap
 import zlib
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,11 +15,15 @@ from lanewise import _native, dispatch
 from lanewise.backends.cpu.target import current as current_cpu_target
 from lanewise.backends.device import find_gpu
 from lanewise.backends.gpu.compile import Compiler, for_arrays
+from lanewise.backends.gpu.support import require_support
 from lanewise.dispatch import CACHE, select_target
+from lanewise.dtypes import FLOAT64
+from lanewise.graph.forms import Pointwise
+from lanewise.plan import _trace
 
 pytest.register_assert_rewrite("arrays", "calls", "typed")
 
-OPENCL = "opencl"
+OPENCL, GLES = GPUS = "opencl", "gles"
 # The tests build hundreds of kernels and run each briefly. PoCL takes seconds to optimize one, and
 # would build it again for its group size.
 QUICK_POCL = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
@@ -35,12 +38,12 @@ HOW_TO_TEST = {
 def pytest_addoption(parser):
     parser.addoption(
         "--targets",
-        default=os.environ.get("LANEWISE_CPU_TARGET") or ",".join([*_native.cpu_targets(), OPENCL]),
+        default=os.environ.get("LANEWISE_CPU_TARGET") or ",".join([*_native.cpu_targets(), *GPUS]),
         type=lambda names: names.split(","),
-        help="CPU targets, or opencl; a named CPU target that is missing fails (default: all)",
+        help="CPU targets, opencl or gles; a named CPU target that is missing fails (default: all)",
     )
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
-    parser.addoption("--full-sweeps", action="store_true", help="let OpenCL run all of each sweep")
+    parser.addoption("--full-sweeps", action="store_true", help="let a GPU run all of each sweep")
     parser.addoption("--every", type=int, default=1, metavar="N", help="run only one test in N")
 
 
@@ -54,24 +57,30 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         metafunc.parametrize("target", metafunc.config.getoption("targets"), indirect=True)
+    elif "gpu_id" in metafunc.fixturenames:
+        metafunc.parametrize("gpu_id", GPUS, indirect=True)
+
+
+def _api_of(item):
+    """The GPU's API that a test runs on, if any."""
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    names = [given.get("target"), given.get("gpu_id"), *item.fixturenames]
+    return next((name for name in names if name in GPUS), None)
 
 
 @pytest.hookimpl(tryfirst=True)  # So that -m sees the mark.
 def pytest_collection_modifyitems(config, items):
-    def targets_opencl(item):
-        return "target" in item.fixturenames and item.callspec.params["target"] == OPENCL
-
     def is_wanted(item):
-        if targets_opencl(item):
-            if item.get_closest_marker("vast"):
-                return any(device.kind == "gpu" for device in lw.devices())
-            return not item.get_closest_marker("cpu_only")
-        return "opencl" not in item.fixturenames or OPENCL in config.getoption("targets")
+        if not (api := _api_of(item)):
+            return True
+        if item.get_closest_marker("vast"):  # OpenGL ES cannot count that far.
+            return api == OPENCL and any(device.kind == "gpu" for device in lw.devices())
+        is_cpu_only = "target" in item.fixturenames and item.get_closest_marker("cpu_only")
+        return api in config.getoption("targets") and not is_cpu_only
 
     items[:] = list(filter(is_wanted, items))[:: config.getoption("every")]
-    for item in items:
-        if targets_opencl(item) or "opencl" in item.fixturenames:
-            item.add_marker("gpu")
+    for item in filter(_api_of, items):
+        item.add_marker("gpu")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -89,32 +98,71 @@ def pytest_terminal_summary(terminalreporter, config):
             terminalreporter.write_line(f"This CPU cannot run the {name} target: {mend}")
 
 
-@pytest.fixture
-def opencl():
-    """The id of the best OpenCL device."""
+def _id_of(api):
     try:
-        return find_gpu("tests", OPENCL).id
+        return find_gpu("tests", api).id
     except RuntimeError as error:
         pytest.skip(str(error))
 
 
 @pytest.fixture
-def target(request, monkeypatch):
-    """Run the test once on each CPU target, and once on OpenCL.
+def opencl():
+    """The id of the best OpenCL device."""
+    return _id_of(OPENCL)
 
-    There, calls on NumPy arrays make the round trip that a plan for the device makes.
+
+@pytest.fixture
+def gles():
+    return _id_of(GLES)
+
+
+@pytest.fixture
+def gpu_id(request):
+    """Run the test on the best device of each API."""
+    return _id_of(request.param)
+
+
+def _is_beyond(gpu, graph):
+    """Whether the device refuses a graph, as it may if that has a type which the device lacks."""
+    try:
+        require_support(graph, gpu)
+    except TypeError:
+        values = [value for node in graph.nodes for value in node.inputs if value is not None]
+        results = [dtype for node in graph.nodes for _, dtype in node.results]
+        has_float64 = FLOAT64 in results or any(
+            isinstance(node.form, Pointwise) and node.form.dtype == FLOAT64 for node in graph.nodes
+        )
+        assert has_float64 or any(value.dtype.itemsize == 8 for value in values)
+        return True
+    return False
+
+
+@pytest.fixture
+def target(request, monkeypatch):
+    """Run the test once on each CPU target, and once on each GPU API.
+
+    There, calls on NumPy arrays make the round trip that a plan for the device makes. Those in a
+    type that it lacks go to the CPU, so that the rest of their test still runs.
     """
     previous = lw.cpu_target()
-    if request.param == OPENCL:
-        gpu = find_gpu("tests", request.getfixturevalue("opencl"))
+    if request.param in GPUS:
+        gpu = find_gpu("tests", _id_of(request.param))
+        on_cpu, configure = dispatch.compile_graph, lw.configure
 
-        def compile_graph(graph, strides, out_strides, _target, _workspace):
+        def compile_graph(graph, strides, out_strides, *others):
+            if _is_beyond(gpu, graph):
+                return on_cpu(graph, strides, out_strides, *others)
             compiled = Compiler(graph, gpu).compile(strides)
             executable = for_arrays(compiled, strides, out_strides, current_cpu_target())
             return SimpleNamespace(executable=executable)
 
+        def configure_on_gpu(function, *inputs, device=gpu.id, **options):
+            if device == gpu.id and not gpu.properties.has_float64:
+                device = "cpu" if _is_beyond(gpu, _trace(function, inputs, device)[0]) else device
+            return configure(function, *inputs, device=device, **options)
+
         monkeypatch.setattr(dispatch, "compile_graph", compile_graph)
-        monkeypatch.setattr(lw, "configure", partial(lw.configure, device=gpu.id))
+        monkeypatch.setattr(lw, "configure", configure_on_gpu)
         CACHE.clear()
     else:
         select_target(request.param)
@@ -144,13 +192,13 @@ def rng(request):
 
 @pytest.fixture
 def sweep(request, target, rng):
-    """Gives every case to a CPU target, and a few to OpenCL, which compiles a kernel for each."""
+    """Gives every case to a CPU target, and a few to a GPU, which compiles a kernel for each."""
 
-    def cases_to_run(cases, on_opencl=1):
+    def cases_to_run(cases, on_gpu=1):
         cases = list(cases)
-        if target != OPENCL or request.config.getoption("full_sweeps"):
+        if target not in GPUS or request.config.getoption("full_sweeps"):
             return cases
-        return [cases[i] for i in rng.permutation(len(cases))[:on_opencl]]
+        return [cases[i] for i in rng.permutation(len(cases))[:on_gpu]]
 
     return cases_to_run
 

@@ -4,11 +4,13 @@
 #include "bindings/tensor.h"
 #include "bindings/tensor_executable.h"
 #include "gpu/fork.h"
+#include "gpu/gles/discover.h"
 #include "gpu/opencl/discover.h"
 
 namespace pybind11::detail {
 
 LANEWISE_FROM_TUPLE(gpu::HostBytes, lanewise::Operand, Index);
+LANEWISE_FROM_TUPLE(gpu::Binding, int, Index);
 LANEWISE_FROM_TUPLE(TensorSpec, object, Index, std::vector<int>);
 
 }  // namespace pybind11::detail
@@ -19,12 +21,18 @@ namespace {
 using namespace gpu;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
-// Pools are never destroyed: by the time of static destructors, their drivers may have been.
-std::tuple<std::vector<Pool*>, std::vector<std::string>, bool> find_opencl(
-    const std::string& path) {
-  cl::Discovery found = cl::discover(path);
+// These are never destroyed: by the time of static destructors, their drivers may have been.
+std::vector<Pool*> all_pools;
+
+template <Discovery discover(const std::string&)>
+std::tuple<std::vector<Pool*>, std::vector<std::string>, bool> find(const std::string& path) {
+  py::gil_scoped_release released;
+  Discovery found = discover(path);
+  const py::gil_scoped_acquire acquired;
   std::vector<Pool*> pools;
-  for (auto& device : found.devices) pools.push_back(new Pool(std::move(device)));
+  for (auto& device : found.devices) {
+    pools.push_back(all_pools.emplace_back(new Pool(std::move(device))));
+  }
   return {pools, found.notes, found.is_loaded};
 }
 
@@ -71,6 +79,9 @@ void bind_properties(py::module_& module) {
       .def_readonly("max_allocation", &Properties::max_allocation)
       .def_readonly("max_group", &Properties::max_group)
       .def_readonly("local_memory", &Properties::local_memory)
+      .def_readonly("max_buffers", &Properties::max_buffers)
+      .def_readonly("max_binding", &Properties::max_binding)
+      .def_readonly("binding_alignment", &Properties::binding_alignment)
       .def_readonly("shares_memory", &Properties::shares_memory)
       .def_readonly("nvidia_generation", &Properties::nvidia_generation)
       .def_readonly("has_float64", &Properties::has_float64)
@@ -133,7 +144,12 @@ void bind_gpu(py::module_& module) {
       .def(py::init<std::string, bool, std::shared_ptr<Sequence>, std::vector<TensorSpec>,
                     py::object>());
 
-  module.def("find_opencl", &find_opencl, py::return_value_policy::reference, WithoutGil());
+  module.def("find_opencl", &find<cl::discover>, py::return_value_policy::reference);
+  module.def("find_gles", &find<gl::discover>, py::return_value_policy::reference);
+  // This comes after the last tensor has been freed.
+  Py_AtExit([] {
+    for (Pool* pool : all_pools) pool->device().retire();
+  });
   module.def("is_forked", &is_forked);
   module.def("refuse_if_forked", &refuse_if_forked);
   module.def("versions_of", &versions_of);

@@ -19,8 +19,12 @@ struct OutOfMemory : std::runtime_error {
 
 struct Properties {
   std::string name, vendor, driver;
-  std::string kind;  // "gpu", "accelerator" or "cpu"
-  Index compute_units, memory, max_allocation, max_group, local_memory;
+  std::string kind;     // "gpu", "accelerator" or "cpu"
+  Index compute_units;  // Or 0, if the driver does not tell.
+  Index memory, max_allocation, max_group, local_memory;
+  Index max_buffers;  // For one kernel.
+  // A kernel sees this much of a buffer, from a start that is a multiple of the alignment.
+  Index max_binding, binding_alignment;
   bool shares_memory;     // With the CPU.
   int nvidia_generation;  // The major compute capability, or 0.
   bool has_float64, has_int64;
@@ -28,6 +32,12 @@ struct Properties {
 
 // An API's handle to an allocation.
 enum class Memory : std::uintptr_t {};
+
+// What a kernel sees as one buffer. `start` is zero unless the buffer is more than `max_binding`.
+struct Binding {
+  int slot;
+  Index start;
+};
 
 // A kernel with all of its arguments decided, save which memory is in each slot.
 class Launch {
@@ -43,9 +53,8 @@ class Kernel {
   virtual Index max_group() const = 0;
   // What Device::load takes. Empty if the driver has none to give.
   virtual std::string binary() const = 0;
-  // A kernel's arguments are the buffers in `slots`, and then one struct with the bytes of
-  // `values`.
-  virtual LaunchPtr prepare(std::vector<int> slots, const std::string& values, Index groups,
+  // A kernel's arguments are the buffers, and then one struct with the bytes of `values`.
+  virtual LaunchPtr prepare(std::vector<Binding> bindings, const std::string& values, Index groups,
                             Index group) const = 0;
 };
 
@@ -70,6 +79,9 @@ class Device {
   // Without this, a driver may hold queued work back until someone waits for it.
   virtual void flush() = 0;
   virtual void finish() = 0;
+  // The last call, for a device with a thread that must stop before the driver's static
+  // destructors.
+  virtual void retire() noexcept {}
 };
 
 }  // namespace lanewise::gpu

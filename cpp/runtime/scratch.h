@@ -8,7 +8,8 @@
 
 namespace lanewise {
 
-inline Index round_up(Index n, Index multiple) { return (n + multiple - 1) / multiple * multiple; }
+inline Index ceil_div(Index n, Index divisor) { return (n + divisor - 1) / divisor; }
+inline Index round_up(Index n, Index multiple) { return ceil_div(n, multiple) * multiple; }
 
 // Uninitialized bytes that start on a cache line.
 class Buffer {

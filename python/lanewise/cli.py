@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import lanewise as lw
 from lanewise import _native, type_table
-from lanewise.backends.gpu import cache, opencl
+from lanewise.backends.gpu import cache
+from lanewise.backends.gpu.apis import APIS
 from lanewise.bench import command as bench
 
 
@@ -18,11 +19,16 @@ def _info(_arguments: argparse.Namespace) -> int:
     cpu, *others = lw.devices()
     print(f"  {cpu.id} ({cpu.name})")
     for device in others:
+        units = f"{device.compute_units} compute units, " if device.compute_units else ""
         print(
-            f"  {device.id} ({device.name}): {device.kind}, {device.compute_units} compute units, "
+            f"  {device.id} ({device.name}): {device.kind}, {units}"
             f"{device.memory / 2**30:.1f} GiB, driver {device.driver}"
         )
-    print(f"Kernel cache: {cache.folder()}" if others else f"  {opencl.why_none()}")
+    for api in APIS.values():
+        if not api.gpus():
+            print(f"  {api.why_none()}")
+    if others:
+        print(f"Kernel cache: {cache.folder()}")
     return 0
 
 

@@ -9,6 +9,9 @@
 namespace lanewise::gpu::cl {
 namespace {
 
+// Pointers in half of the 256 bytes that any device takes as arguments.
+constexpr Index kMaxBuffers = 16;
+
 // Asks for a count and then for the list. Having none is reported as the error `none`.
 template <class T, class Getter, class... Subject>
 std::vector<T> list(const Getter& get, Int none, Subject... subject) {
@@ -62,6 +65,9 @@ Properties describe(const Driver& cl, PlatformId platform, DeviceId id) {
       .max_allocation = amount(DEVICE_MAX_MEM_ALLOC_SIZE),
       .max_group = static_cast<Index>(std::min(max_group, max_items[0])),
       .local_memory = amount(DEVICE_LOCAL_MEM_SIZE),
+      .max_buffers = kMaxBuffers,
+      .max_binding = amount(DEVICE_MAX_MEM_ALLOC_SIZE),
+      .binding_alignment = 0,
       .shares_memory = word(DEVICE_HOST_UNIFIED_MEMORY) != 0,
       .nvidia_generation =
           is_nvidia ? static_cast<int>(word(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)) : 0,
@@ -75,16 +81,9 @@ Properties describe(const Driver& cl, PlatformId platform, DeviceId id) {
 Discovery discover(const std::string& library) {
   refuse_if_forked();
   Discovery found;
-  const auto attempt = [&](auto step) {
-    try {
-      step();
-    } catch (const std::runtime_error& error) {
-      found.notes.push_back(error.what());
-    }
-  };
   std::shared_ptr<const Driver> cl;
   std::vector<PlatformId> platforms;
-  attempt([&] {
+  found.attempt([&] {
     cl = std::make_shared<Driver>(library);
     found.is_loaded = true;
     platforms = list<PlatformId>(cl->GetPlatformIDs, PLATFORM_NOT_FOUND_KHR);
@@ -92,14 +91,14 @@ Discovery discover(const std::string& library) {
   });
   for (const PlatformId platform : platforms) {
     std::vector<DeviceId> ids;
-    attempt([&] {
+    found.attempt([&] {
       ids = list<DeviceId>(cl->GetDeviceIDs, DEVICE_NOT_FOUND, platform, DEVICE_TYPE_ALL);
       if (!ids.empty()) return;
       throw std::runtime_error(query<std::string>(cl->GetPlatformInfo, platform, PLATFORM_NAME) +
                                " has no device");
     });
     for (const DeviceId id : ids) {
-      attempt([&] {
+      found.attempt([&] {
         found.devices.push_back(make_device(std::make_shared<Driver>(library), platform, id,
                                             describe(*cl, platform, id)));
       });

@@ -1,9 +1,8 @@
 #include "gpu/opencl/driver.h"
 
-#include <dlfcn.h>
-
 #include "gpu/device.h"
 #include "gpu/fork.h"
+#include "gpu/library.h"
 
 namespace lanewise::gpu::cl {
 namespace {
@@ -19,14 +18,6 @@ std::string name_of(Int code) {
   return "error " + std::to_string(code);
 }
 
-template <class Signature>
-void resolve(void* library, const std::string& path, Function<Signature>& function) {
-  function.address = reinterpret_cast<Signature*>(dlsym(library, function.name));
-  if (!function.address) {
-    throw std::runtime_error(path + " has no " + function.name + ", so it is not OpenCL 1.2");
-  }
-}
-
 }  // namespace
 
 void fail(const char* function, Int code, const std::string& detail) {
@@ -39,11 +30,10 @@ void fail(const char* function, Int code, const std::string& detail) {
 }
 
 Driver::Driver(const std::string& path) {
-  refuse_if_forked();
-  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) throw std::runtime_error(dlerror());
-  watch_for_forks();
-#define LANEWISE_RESOLVE(name, ...) resolve(library, path, name);
+  void* const library = load_library(path);
+#define LANEWISE_RESOLVE(function, ...)                            \
+  function.address = reinterpret_cast<decltype(function.address)>( \
+      find_function(library, function.name, path, "OpenCL 1.2"));
   LANEWISE_CL_FUNCTIONS(LANEWISE_RESOLVE)
 #undef LANEWISE_RESOLVE
 }

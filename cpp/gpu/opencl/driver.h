@@ -47,8 +47,7 @@ class Driver {
   Turns turns_;
 
  public:
-  // Throws if the library or one of its functions is missing. It stays loaded for good, since
-  // drivers start threads.
+  // Throws if the library or one of its functions is missing.
   explicit Driver(const std::string& path);
 
 #define LANEWISE_DECLARE(name, ...) Function<__VA_ARGS__> name{"cl" #name, turns_};

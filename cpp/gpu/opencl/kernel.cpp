@@ -46,28 +46,29 @@ std::string BuiltKernel::binary() const {
   return bytes;
 }
 
-LaunchPtr BuiltKernel::prepare(std::vector<int> slots, const std::string& values, Index groups,
-                               Index group) const {
+LaunchPtr BuiltKernel::prepare(std::vector<Binding> bindings, const std::string& values,
+                               Index groups, Index group) const {
   refuse_if_forked();
   return std::make_shared<BoundKernel>(driver_, create_kernel(driver_, program_.get()),
-                                       std::move(slots), values, groups, group);
+                                       std::move(bindings), values, groups, group);
 }
 
-BoundKernel::BoundKernel(const Driver& driver, Owned<KernelId> kernel, std::vector<int> slots,
-                         const std::string& values, Index groups, Index group)
+BoundKernel::BoundKernel(const Driver& driver, Owned<KernelId> kernel,
+                         std::vector<Binding> bindings, const std::string& values, Index groups,
+                         Index group)
     : driver_(driver),
       kernel_(std::move(kernel)),
-      slots_(std::move(slots)),
+      bindings_(std::move(bindings)),
       group_(group),
       items_(groups * group),
-      buffers_(slots_.size()) {
-  driver.SetKernelArg(kernel_.get(), slots_.size(), values.size(), values.data());
+      buffers_(bindings_.size()) {
+  driver.SetKernelArg(kernel_.get(), bindings_.size(), values.size(), values.data());
 }
 
 void BoundKernel::enqueue(Queue queue, std::span<const Memory> slots, std::uint64_t releases) {
   if (std::exchange(releases_, releases) != releases) std::ranges::fill(buffers_, nullptr);
-  for (Uint i = 0; i < slots_.size(); ++i) {
-    const Mem buffer = to_mem(slots[slots_[i]]);
+  for (Uint i = 0; i < bindings_.size(); ++i) {
+    const Mem buffer = to_mem(slots[bindings_[i].slot]);
     if (buffer && buffer == buffers_[i]) continue;
     buffers_[i] = nullptr;  // A call that fails leaves the argument unknown.
     driver_.SetKernelArg(kernel_.get(), i, sizeof buffer, &buffer);

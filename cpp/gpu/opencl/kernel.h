@@ -14,7 +14,7 @@ class BuiltKernel : public Kernel {
 
   Index max_group() const override { return max_group_; }
   std::string binary() const override;
-  LaunchPtr prepare(std::vector<int> slots, const std::string& values, Index groups,
+  LaunchPtr prepare(std::vector<Binding> bindings, const std::string& values, Index groups,
                     Index group) const override;
 
  private:
@@ -26,7 +26,7 @@ class BuiltKernel : public Kernel {
 // Has a kernel object to itself, which keeps its arguments from one run to the next.
 class BoundKernel : public Launch {
  public:
-  BoundKernel(const Driver& driver, Owned<KernelId> kernel, std::vector<int> slots,
+  BoundKernel(const Driver& driver, Owned<KernelId> kernel, std::vector<Binding> bindings,
               const std::string& values, Index groups, Index group);
 
   // `releases` counts the buffers that the device has freed, since a new one may get the handle of
@@ -36,7 +36,7 @@ class BoundKernel : public Launch {
  private:
   const Driver& driver_;
   Owned<KernelId> kernel_;
-  std::vector<int> slots_;
+  std::vector<Binding> bindings_;
   Size group_, items_;
   std::vector<Mem> buffers_;  // As last set, or null.
   std::uint64_t releases_ = 0;

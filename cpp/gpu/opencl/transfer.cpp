@@ -1,29 +1,11 @@
 #include "gpu/opencl/transfer.h"
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 
-#include "runtime/thread_pool.h"
+#include "gpu/copy.h"
 
 namespace lanewise::gpu::cl {
-namespace {
-
-// A PCIe bus takes about 100 microseconds over this, which hides the cost of the command.
-constexpr Size kBusChunkBytes = 4 << 20;
-// Mapping waits for all earlier work. So even with shared memory, writes as small as an operator's
-// parameters go through the ring, which does not.
-constexpr Size kSmallWriteBytes = 16 << 10;
-// One core copies at a fraction of the bus's rate.
-constexpr Index kCopyTaskBytes = 256 << 10;
-
-void copy_bytes(Byte* target, const Byte* source, Size bytes) {
-  parallel_for(static_cast<Index>(bytes), kCopyTaskBytes, [&](Index begin, Index end) {
-    std::memcpy(target + begin, source + begin, end - begin);
-  });
-}
-
-}  // namespace
 
 Transfers::Transfers(const Driver& driver, Context context, Queue queue, bool shares_memory)
     : driver_(driver),
@@ -62,7 +44,8 @@ Transfers::Chunk& Transfers::next_chunk() {
 }
 
 void Transfers::write(Mem target, std::span<const Byte> source) {
-  if (shares_memory_ && source.size() > kSmallWriteBytes) {
+  // Mapping waits for all earlier work, and the ring does not.
+  if (shares_memory_ && std::ssize(source) > kSmallWriteBytes) {
     Byte* const data = map(target, MAP_WRITE_INVALIDATE_REGION, source.size());
     copy_bytes(data, source.data(), source.size());
     return unmap(target, data);

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lanewise.backends.cpu.target import cpu_target
 from lanewise.backends.cpu.threads import get_num_threads
-from lanewise.backends.gpu import opencl
+from lanewise.backends.gpu.apis import APIS
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.views import CPU
 
@@ -14,8 +14,8 @@ from lanewise.backends.views import CPU
 class Device(NamedTuple):
     id: str
     name: str
-    compute_units: int
-    kind: str  # "cpu", "gpu" or "accelerator". OpenCL can run on any of them.
+    compute_units: int  # Or 0, if the driver does not tell.
+    kind: str  # "cpu", "gpu" or "accelerator". A GPU's API may run on any of them.
     memory: int  # In bytes, as is the next.
     max_allocation: int
     max_group: int
@@ -31,8 +31,8 @@ def _describe(gpu: Gpu | None) -> Device:
 
 
 def devices() -> list[Device]:
-    """The CPU, and then the OpenCL devices from the best down. This loads their drivers."""
-    return [_describe(gpu) for gpu in (None, *opencl.gpus())]
+    """The CPU, the OpenCL devices from the best down, and OpenGL ES. This loads the drivers."""
+    return [_describe(None), *[_describe(gpu) for api in APIS.values() for gpu in api.gpus()]]
 
 
 def find_gpu(caller: str, device: str | Device) -> Gpu | None:
@@ -42,14 +42,16 @@ def find_gpu(caller: str, device: str | Device) -> Gpu | None:
         raise TypeError(f"{caller}: device must be a name such as 'opencl', not {name!r}")
     if name == CPU:
         return None
-    if not re.fullmatch(r"opencl(:\d+)?", name):
+    if not re.fullmatch(r"opencl(:\d+)?|gles", name):
         raise ValueError(
-            f"{caller}: there is no device {name!r}; choose from cpu, opencl and opencl:<number>"
+            f"{caller}: there is no device {name!r}; choose from cpu, opencl, opencl:<number> "
+            "and gles"
         )
-    if not (gpus := opencl.gpus()):
-        raise RuntimeError(f"{caller}: {opencl.why_none()}")
+    api = APIS[name.partition(":")[0]]
+    if not (gpus := api.gpus()):
+        raise RuntimeError(f"{caller}: {api.why_none()}")
     for gpu in gpus:
-        if name in ("opencl", gpu.id):
+        if name in APIS or name == gpu.id:
             return gpu
     known = ", ".join([CPU, *[gpu.id for gpu in gpus]])
     raise ValueError(f"{caller}: there is no device {name!r}; choose from {known}")

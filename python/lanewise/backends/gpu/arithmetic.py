@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from lanewise import _native
-from lanewise.backends.gpu.axes import QUAD_BYTES
+from lanewise.backends.gpu.axes import QUAD_BYTES, RUN_BYTES
 from lanewise.backends.gpu.listing import Listing, kind_of
 from lanewise.backends.gpu.terms import reads_in, term_of
 from lanewise.backends.gpu.walks import Walk
@@ -29,7 +29,6 @@ from lanewise.quantization import Coding
 
 # Behind a float result, larger terms than this are summed as floats, since few would fit an int64.
 MAX_EXACT_TERM = 1 << 32
-RUN_BYTES = 32  # As in runs.cl.
 
 
 def listings_of(*views: View) -> list[Listing]:
@@ -63,6 +62,7 @@ class Arithmetic(NamedTuple):
     y: View
     lane: DType
     result: DType
+    has_wide_totals: bool = False  # In two words, on a device with no 64-bit integers.
 
     @property
     def real(self) -> DType:
@@ -82,10 +82,8 @@ class Arithmetic(NamedTuple):
 
     @property
     def needs_int64(self) -> bool:
-        """A narrower integer is stored in 64 bits as two words, which any device can do."""
-        types = [self.x.dtype, self.lane, *[self.y.dtype] * is_float(self.result)]
-        is_spliced_long = any([each.uses_long for each in listings_of(self.x, self.y)])
-        return INT64 in types or UINT64 in types or is_spliced_long
+        """Only lanes do. Element-wise work takes such integers as two words."""
+        return self.lane in (INT64, UINT64)
 
     @property
     def codings(self) -> tuple[float, ...]:
@@ -94,7 +92,7 @@ class Arithmetic(NamedTuple):
     def defines(self) -> dict[str, int | str]:
         defines: dict[str, int | str] = {
             "USES_DOUBLE": self.real == FLOAT64,
-            "USES_LONG": self.needs_int64,
+            "HAS_WIDE_TOTALS": self.has_wide_totals,
             "RESULT_IS_REAL": is_float(self.result),
         }
         for name, dtype in ("X", self.x.dtype), ("Y", self.y.dtype), ("LANE", self.lane):
@@ -151,8 +149,7 @@ def _unspliced(device: _native.Properties, form: forms.Form, x: View, y: View) -
             is_wide = is_wide_integer(x.dtype)
             return in_reals(x, y, FLOAT64 if is_wide and device.has_float64 else FLOAT32)
         case forms.Reduce(fold, axes) if is_integer:
-            # A new batch size must find its kernel built, unless that one would not run at all.
-            is_bounded = 0 not in axes or not device.has_int64
+            is_bounded = 0 not in axes  # A new batch size must find its kernel built.
             return _totalling(fold, x, y, math.prod([x.shape[axis] for axis in axes]), is_bounded)
         case forms.Window(fold="sum_squares") if x.itemsize == INT64.itemsize and is_integer:
             return in_reals(x, y, FLOAT64 if device.has_float64 else FLOAT32)  # For the range.
@@ -167,5 +164,7 @@ def _unspliced(device: _native.Properties, form: forms.Form, x: View, y: View) -
 def arithmetic_for(device: _native.Properties, form: forms.Form, x: View, y: View) -> Arithmetic:
     """A kernel has one type of Real, so spliced work in float64 makes all of its floats that."""
     chosen = _unspliced(device, form, x, y)
-    lane, result = (chosen.real if is_float(each) else each for each in chosen[2:])
+    if chosen.needs_int64 and not device.has_int64 and x.itemsize < INT64.itemsize:
+        chosen = chosen._replace(lane=_holding(x, y).lane, has_wide_totals=True)
+    lane, result = (chosen.real if is_float(t) else t for t in (chosen.lane, chosen.result))
     return chosen._replace(lane=lane, result=result)

@@ -8,13 +8,28 @@ from lanewise.arguments import Shape
 from lanewise.backends.views import View
 
 QUAD_BYTES = 16  # The widest load.
+RUN_BYTES = 32  # As in runs.cl.
 CACHE_LINE_BYTES = 128
+# Scratch is largest where each element leaves a State of four doubles.
+MAX_SCRATCH_PER_ELEMENT = 32
 # Large and odd, so that a kernel chosen for it suits any other.
 _TYPICAL_BATCH = 1_000_003
 
 
 def size_of(view: View) -> int:
     return view.nbytes // view.itemsize
+
+
+def span_of(start: int, itemsize: int, legs: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    """The first byte and the end. Each leg has the offsets of its two ends, in either order."""
+    legs = list(legs)
+    return start + sum(map(min, legs)), start + sum(map(max, legs)) + itemsize
+
+
+def bounds_of(view: View) -> tuple[int, int]:
+    """Its first byte and its end, in its buffer."""
+    legs = [(0, (n - 1) * stride) for n, stride in zip(view.shape, view.strides, strict=True)]
+    return span_of(view.operand[1], view.itemsize, legs) if view.nbytes else (0, 0)
 
 
 def typical_shape(x: View) -> Shape:

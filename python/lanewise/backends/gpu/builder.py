@@ -1,7 +1,8 @@
 """Collects a graph's launches, with the constants and scratch buffers that they use."""
 
 import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ LONG_INDEX_FROM = 1 << 30
 # Local memory that does not grow with the group, and what a driver may keep for itself.
 _SPARE_BYTES = 256
 _ROW_ALIGNMENT = 8  # Elements.
+# Slots from here on stand for the part of another slot's buffer that lies past some start.
+_FIRST_PART = 1 << 30
 
 
 class Tuning(NamedTuple):
@@ -65,10 +68,8 @@ def _buffers_of(
     for role, name in signature_of(kernel).buffers:
         is_spliced = name == "x" and splices is not None and splices.defines["SPLICES_LOADS"]
         if not (is_spliced or name in unused):
-            buffers[name] = (
-                "WRITES" if role == "OUTPUT" else reads if name == "x" else "READS",
-                name,
-            )
+            own_uses = {"INPUT": reads if name == "x" else "READS", "OUTPUT": "WRITES"}
+            buffers[name] = own_uses.get(role, "EXCHANGES"), name
     for slot, (name, may_be_result) in splices.buffers.items() if splices else ():
         buffers[slot] = reads if may_be_result else "READS", name
     return buffers
@@ -88,6 +89,7 @@ class Builder:
         self._launches: list[_Launch] = []
         self._free: list[int] = []
         self._temporaries: list[View] = []
+        self._parts: list[tuple[int, int]] = []  # Slots and starts.
 
     @property
     def group(self) -> int:
@@ -103,8 +105,12 @@ class Builder:
     def begin_node(self, tuning: Tuning) -> None:
         self.tuning, self.is_long, self.notes = tuning, False, []
 
-    def end_node(self) -> None:
-        while self._temporaries:
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Temporaries last until its end."""
+        earlier = len(self._temporaries)
+        yield
+        while len(self._temporaries) > earlier:
             self.release(self._temporaries.pop().operand)
 
     def reach(self, *counts: int) -> None:
@@ -155,7 +161,6 @@ class Builder:
         self._free.append(~operand[0])
 
     def temporary(self, shape: Shape, dtype: DType, order: Sequence[int] | None = None) -> View:
-        """Lasts until the end of the node."""
         strides = dense_strides(shape, dtype, range(len(shape)) if order is None else order)
         self._temporaries.append(self.take(shape, dtype, strides))
         return self._temporaries[-1]
@@ -165,6 +170,22 @@ class Builder:
         pitch = ceil_div(columns, _ROW_ALIGNMENT) * _ROW_ALIGNMENT
         whole = self.temporary((rows, pitch), dtype)
         return View(whole.operand, (rows, columns), whole.strides)
+
+    def reaching(self, slot: int, low: int, high: int) -> tuple[int, int]:
+        """A slot through which a kernel reaches these bytes of another, and where it starts."""
+        if high <= self.gpu.max_binding:
+            return slot, 0
+        start = low - low % self.gpu.properties.binding_alignment
+        assert high - start <= self.gpu.max_binding
+        return self.part_of(slot, start), start
+
+    def part_of(self, slot: int, start: int) -> int:
+        whole, offset = self._binding(slot)
+        self._parts.append((whole, offset + start))
+        return _FIRST_PART + len(self._parts) - 1
+
+    def _binding(self, slot: int) -> tuple[int, int]:
+        return self._parts[slot - _FIRST_PART] if slot >= _FIRST_PART else (slot, 0)
 
     def arithmetic(self, form: Form, x: View, y: View) -> Arithmetic:
         return arithmetic_for(self.gpu.properties, form, x, y)
@@ -188,8 +209,8 @@ class Builder:
         spliced = splices.values if splices else []
         values = Values(name, pinned or {}, self.is_long, arithmetic, spliced)
         buffers = _buffers_of(name, splices, unused, in_place)
-        assert len(buffers) <= self.gpu.max_buffers or name == "coefficients"
-        defines = {"USES_DOUBLE": False, "USES_LONG": False, **defines, **values.defines()}
+        assert len(buffers) <= self.gpu.max_buffers
+        defines = {"USES_DOUBLE": False, **defines, **values.defines()}
         defines["BUFFERS"] = " ".join(
             [f"{use}(Block{i}, {i}, {each})" for i, (use, each) in enumerate(buffers.values())]
         )
@@ -218,7 +239,10 @@ class Builder:
         first_scratch = self._first_constant + len(self._constants)
         launches = [
             kernel.native.prepare(
-                [slot if slot >= 0 else first_scratch + ~slot for slot in slots],
+                [
+                    (slot if slot >= 0 else first_scratch + ~slot, start)
+                    for slot, start in map(self._binding, slots)
+                ],
                 values,
                 groups,
                 kernel.group,

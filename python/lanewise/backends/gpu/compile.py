@@ -61,7 +61,7 @@ class Compiler:
 
     def _start(self, strides: Sequence[Shape]) -> tuple[Graph, Placement, Builder]:
         dense = self._dense(strides)
-        graph = fused(self._graph, dense, self._gpu.max_buffers)
+        graph = fused(self._graph, dense, self._gpu)
         builder = Builder(self._gpu, len(graph.inputs) + len(graph.results))
         return graph, Placement(graph, dense, 0), builder
 

@@ -1,6 +1,7 @@
 """A GPU, and its library of built kernels."""
 
 import contextlib
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,17 +9,15 @@ import numpy as np
 
 from lanewise import _native
 from lanewise.backends.gpu.constants import Constants
-from lanewise.backends.gpu.sources import Defines, program_text
+from lanewise.backends.gpu.sources import GLSL_ES, Defines, Dialect, program_text
 from lanewise.backends.gpu.vendors import find_vendor
 
 if TYPE_CHECKING:
     from lanewise.backends.gpu.cache import Entry
 
-# Some compilers print their warnings on the process's standard error.
-BUILD_OPTIONS = "-cl-std=CL1.2 -w"
 # More than the groups that any device runs at once.
 COUNTERS = 4096
-# That one kernel binds. OpenCL sets no limit but the size of all arguments; each slows a launch.
+# That one kernel binds, even if the device allows more: each slows a launch.
 MAX_BUFFERS = 10
 
 
@@ -37,15 +36,21 @@ class Kernel(NamedTuple):
 
 
 class Gpu:
-    def __init__(self, id: str, native: _native.Gpu) -> None:
+    def __init__(self, id: str, native: _native.Gpu, dialect: Dialect) -> None:
         self.id = id
         self.native = native
+        self.dialect = dialect
         self.properties = properties = native.properties
         kind = "cuda" if properties.nvidia_generation else properties.kind
+        if kind == "gpu" and dialect == GLSL_ES:
+            kind = "gles"
         self.vendor = find_vendor(kind, properties.vendor, properties.name)
         # How many items it takes to fill the device.
-        self.capacity = properties.compute_units * self.vendor.items_per_unit
-        self.max_buffers = MAX_BUFFERS
+        self.capacity = (properties.compute_units or self.vendor.units) * self.vendor.items_per_unit
+        self.max_buffers = min(properties.max_buffers, MAX_BUFFERS)
+        # The bytes of a buffer that a kernel can reach. Work on more is done in slices.
+        is_sliced = properties.max_binding < properties.max_allocation
+        self.max_binding = properties.max_binding if is_sliced else math.inf
         self.constants = Constants(native)
         self._built: dict[tuple[object, ...], _native.Kernel] = {}
 
@@ -63,9 +68,13 @@ class Gpu:
     def kernel(self, name: str, defines: Defines, group: int, is_long: bool) -> Kernel:
         """Built for `group` items, or for as many as the device and the kernel itself allow."""
         group = floor_power_of_two(min(group, self.properties.max_group))
-        generation = self.properties.nvidia_generation
+        traits = {
+            "NVIDIA_GENERATION": self.properties.nvidia_generation,
+            "FOLLOWS_IEEE": self.vendor.follows_ieee,
+            "IS_MESA": "Mesa" in self.properties.driver,
+        }
         while True:
-            common = {"GROUP": group, "LONG_INDEX": is_long, "NVIDIA_GENERATION": generation}
+            common = {"GROUP": group, "LONG_INDEX": is_long, **traits}
             native = self._program(name, {**defines, **common})
             if group <= max(native.max_group, 1) * self.vendor.growth:
                 return Kernel(name, native, group)
@@ -74,15 +83,16 @@ class Gpu:
     def _program(self, name: str, defines: Defines) -> _native.Kernel:
         key = (name, *defines.items())
         if key not in self._built:
-            self._built[key] = self._load_or_compile(program_text(name, defines))
+            self._built[key] = self._load_or_compile(program_text(name, defines, self.dialect))
         return self._built[key]
 
     def _load_or_compile(self, source: str) -> _native.Kernel:
-        entry = self.cache_entry("kernel", BUILD_OPTIONS, source)
+        options = self.dialect.options
+        entry = self.cache_entry("kernel", options, source)
         if binary := entry.read():
             with contextlib.suppress(RuntimeError):  # A driver may refuse what it once made.
-                return self.native.load(binary, BUILD_OPTIONS)
-        kernel = self.native.compile(source, BUILD_OPTIONS)
+                return self.native.load(binary, options)
+        kernel = self.native.compile(source, options)
         with contextlib.suppress(RuntimeError):  # Or have no binary to give.
             entry.write(kernel.binary())
         return kernel

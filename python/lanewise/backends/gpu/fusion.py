@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.arguments import Array, Shape
+from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.flow import Flow, dense_view
 from lanewise.backends.gpu.groups import HOSTS, Group, grouped
 from lanewise.backends.gpu.terms import Read, Step, Term, reads_in, terms_in
@@ -98,9 +99,9 @@ def _node(group: Group) -> Node:
     return node
 
 
-def fused(graph: Graph, input_strides: Sequence[Shape], max_buffers: int) -> Graph:
+def fused(graph: Graph, input_strides: Sequence[Shape], gpu: Gpu) -> Graph:
     flow = Flow(graph, input_strides)
-    nodes = [_node(group) for group in grouped(flow.works, max_buffers)]
+    nodes = [_node(group) for group in grouped(flow.works, gpu)]
     results: list[Any] = [stored.value for stored in flow.results]
     return graph._replace(nodes=nodes, results=results)
 

@@ -1,81 +1,137 @@
-"""Schedules the forms that move elements and compute nothing: copies, padding and unpooling."""
+"""Schedules the forms that move elements and compute nothing: copies and padding."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, quad_of, size_of
+from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, quad_of, span_of
 from lanewise.backends.gpu.builder import Builder, scaled
 from lanewise.backends.gpu.sources import signature_of
 from lanewise.backends.gpu.values import divisor
 from lanewise.backends.views import View, ceil_div, dense_strides
-from lanewise.dtypes import INT32, INT64, is_float
 from lanewise.graph import forms
 
 # What an item moves. Its units share the working out of its place.
 ITEM_BYTES = 32
 MAX_UNITS = 16  # Each takes registers, however small it is.
 LONG_AXIS = 4  # Times the depth.
-# Elements that an item of unpooling takes.
-SCATTER_DEPTH = 4
 
 
 class _Axis(NamedTuple):
     extent: int
     x_extent: int
     before: int
-    x_stride: int  # In bytes.
+    x_stride: int  # In bytes, as is the next.
+    y_stride: int
+    is_padded: bool
 
-    @property
-    def is_padded(self) -> bool:
-        return self.extent != self.x_extent
+    def period(self, mode: str) -> int:
+        n = self.x_extent
+        return max({"wrap": n, "symmetric": 2 * n}.get(mode, 2 * n - 2), 1)
+
+    def sources(self, mode: str) -> tuple[int, int]:
+        """Two cells of x, between which are all that y shows."""
+        n, ends = self.x_extent, (-self.before, self.extent - 1 - self.before)
+        if mode not in ("constant", "edge") and not (ends[0] >= 0 and ends[1] < n):
+            run = max(n - (mode == "reflect"), 1)
+            (turn, first), (last_turn, last) = [divmod(cell, run) for cell in ends]
+            is_backwards = mode != "wrap" and turn % 2
+            ends = (n - 1 - first, n - 1 - last) if is_backwards else (first, last)
+            ends = ends if turn == last_turn else (0, n - 1)
+        return max(min(ends[0], n - 1), 0), max(min(ends[1], n - 1), 0)
 
 
 def _joined_axes(x: View, y: View, before: Sequence[int]) -> list[_Axis]:
     """From y's innermost out."""
     axes: list[_Axis] = []
     for i in reversed(y.order()):
-        axis = _Axis(y.shape[i], x.shape[i], before[i], x.strides[i])
-        if axis.extent == axis.x_extent == 1:
+        extents = y.shape[i], x.shape[i]
+        axis = _Axis(*extents, before[i], x.strides[i], y.strides[i], extents[0] != extents[1])
+        if extents == (1, 1):
             continue
         if axes and not axis.is_padded and not (last := axes[-1]).is_padded:
-            extent = last.extent * axis.extent
-            if axis.x_stride == last.extent * last.x_stride:
-                axes[-1] = _Axis(extent, extent, 0, last.x_stride)
+            extent, ends = last.extent * axis.extent, (last.x_stride, last.y_stride)
+            if (axis.x_stride, axis.y_stride) == (last.extent * ends[0], last.extent * ends[1]):
+                axes[-1] = last._replace(extent=extent, x_extent=extent)
                 continue
         axes.append(axis)
     return axes
+
+
+class _Box(NamedTuple):
+    """A part of y. Its axes still have all of x's."""
+
+    axes: list[_Axis]
+    y_start: int
+
+    def halves(self, i: int) -> list[_Box]:
+        """Cut where x starts or ends if that is inside, since a border may show x's far side."""
+        axis = self.axes[i]
+        edges = [at for at in (axis.before, axis.before + axis.x_extent) if 0 < at < axis.extent]
+        at = edges[0] if edges else axis.extent // 2
+        first = axis._replace(extent=at)
+        second = axis._replace(extent=axis.extent - at, before=axis.before - at)
+        return [
+            _Box(
+                [*self.axes[:i], part, *self.axes[i + 1 :]], self.y_start + skipped * axis.y_stride
+            )
+            for part, skipped in ((first, 0), (second, at))
+        ]
 
 
 def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> None:
     axes, unit = _joined_axes(x, y, form.before), x.itemsize
     # A run that both arrays have whole moves in wider units, if its length without the batch
     # allows: a new batch size must not need a new kernel.
-    if axes and not axes[0].is_padded and axes[0].x_stride == unit:
+    if axes and not axes[0].is_padded and axes[0].x_stride == axes[0].y_stride == unit:
         run = axes[0].extent * unit
         has_batch = y.strides[0] < run
-        others = [x.operand[1], *[axis.x_stride for axis in axes[1:]], QUAD_BYTES]
+        others = [x.operand[1], y.operand[1], QUAD_BYTES]
+        others += [stride for axis in axes[1:] for stride in (axis.x_stride, axis.y_stride)]
         unit = max(math.gcd(run // y.shape[0] if has_batch else run, *others), unit)
-        axes[0] = _Axis(run // unit, run // unit, 0, unit)
+        axes[0] = _Axis(run // unit, run // unit, 0, unit, unit, False)
+    builder.reach(*[axis.extent + 2 * axis.x_extent for axis in axes], 0)
 
-    axes = axes or [_Axis(1, 1, 0, 0)]
+    room = builder.gpu.max_binding - builder.gpu.properties.binding_alignment
+    boxes = [_Box(axes or [_Axis(1, 1, 0, 0, 0, False)], y.operand[1])]
+    while boxes:
+        axes, y_start = box = boxes.pop()
+        x_legs = [
+            (a * axis.x_stride, b * axis.x_stride)
+            for axis in axes
+            for a, b in [axis.sources(form.mode)]
+        ]
+        y_legs = [(0, (axis.extent - 1) * axis.y_stride) for axis in axes]
+        x_span, y_span = span_of(x.operand[1], unit, x_legs), span_of(y_start, unit, y_legs)
+        size, legs = max((x_span[1] - x_span[0], x_legs), (y_span[1] - y_span[0], y_legs))
+        if size > room:
+            boxes += box.halves(max(range(len(axes)), key=lambda i: abs(legs[i][1] - legs[i][0])))
+            continue
+        x_slot, x_origin = builder.reaching(x.operand[0], *x_span)
+        y_slot, y_origin = builder.reaching(y.operand[0], *y_span)
+        source = View((x_slot, x.operand[1] - x_origin, x.dtype), (), ())
+        target = View((y_slot, y_start - y_origin, y.dtype), (), ())
+        _launch(builder, source, target, axes, unit, form, note)
+
+
+def _launch(
+    builder: Builder, x: View, y: View, axes: list[_Axis], unit: int, form: forms.Pad, note: str
+) -> None:
     depth = scaled(min(ITEM_BYTES // unit, MAX_UNITS), builder.tuning.depth)
     # The outermost axis whose length wastes few of an item's units, or else the longest.
     deep = max(range(len(axes)), key=lambda i: (min(axes[i].extent, LONG_AXIS * depth), i))
-    builder.reach(*[axis.extent + 2 * axis.x_extent for axis in axes])
-
     borders = signature_of("gather").constants
-    table, items, y_stride = [], 1, 1
-    for i, (extent, n, before, stride) in enumerate(axes):
-        period = max({"wrap": n, "symmetric": 2 * n}.get(form.mode, 2 * n - 2), 1)
-        along = ceil_div(extent, depth) if i == deep else extent
+    table, items = [], 1
+    for i, axis in enumerate(axes):
+        extent, n, before, x_stride, y_stride, is_padded = axis
+        along, period = ceil_div(extent, depth) if i == deep else extent, axis.period(form.mode)
         table += [
-            divisor(along, builder.is_long, y_stride),
-            (n, before, stride // unit, borders[form.mode.upper() if extent != n else "NO_BORDER"]),
+            divisor(along, builder.is_long, y_stride // unit),
+            (n, before, x_stride // unit, borders[form.mode.upper() if is_padded else "NO_BORDER"]),
             divisor(period, builder.is_long, -before % period),
         ]
-        items, y_stride = items * along, y_stride * extent
+        items *= along
 
     kernel = builder.kernel("gather", None, in_place=True, UNIT_BYTES=unit, DEPTH=depth)
     builder.launch(
@@ -86,6 +142,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         axes=builder.indices(table),
         y=y,
         start=x.operand[1] // unit,
+        y_start=y.operand[1] // unit,
         items=items,
         rank=len(axes),
         deep_axis=deep,
@@ -142,38 +199,3 @@ def planar_order(x: View, y: View, axes: Sequence[int]) -> list[int]:
         [a for a in part if a not in axes] for part in (order[:start], order[start:])
     )
     return [*outside, *axes, *inside]
-
-
-def unpool(builder: Builder, form: forms.Unpool, x: View, indices: View, result: View) -> None:
-    order = planar_order(x, result, form.axes)
-    x, indices = arranged(builder, x, order), arranged(builder, indices, order)
-    outer, inner = around(result.shape, order, form.axes)
-    x_plane, y_plane = size_of(x) // outer, size_of(result) // outer
-    winners = builder.temporary((size_of(result),), INT32)
-    depth = scaled(SCATTER_DEPTH, builder.tuning.depth)
-    filler = quad_of(form.zero)
-    pinned = {"filler": filler} if is_float(x.dtype) else {}  # Integers may have any zero point.
-    kernel = builder.kernel("scatter", None, pinned, UNIT_BYTES=x.itemsize, DEPTH=depth)
-    with written(builder, [result], order) as (y,):
-        for job, planes, other in (
-            ("CLEAR", y_plane, x_plane),
-            ("CLAIM", x_plane, y_plane),
-            ("FILL", y_plane, x_plane),
-        ):
-            builder.launch(
-                kernel,
-                ceil_div(outer * planes, kernel.group * depth) or 1,
-                "scatter: " + job.lower(),
-                x=x,
-                indices=indices,
-                y=y,
-                winners=winners,
-                job=job,
-                count=outer * planes,
-                inner=inner,
-                planes=planes,
-                other_plane=other,
-                cells=y_plane // inner,
-                has_long_indices=indices.dtype == INT64,
-                filler=filler,
-            )

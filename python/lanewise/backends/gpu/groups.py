@@ -5,6 +5,7 @@ then computed where it is loaded. A reduction, a normalization or a pool joins a
 that is its only reader, which is then computed where that is stored.
 """
 
+import math
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +14,8 @@ import numpy as np
 
 from lanewise.arguments import Shape
 from lanewise.backends.gpu.arithmetic import only_moves
-from lanewise.backends.gpu.axes import size_of
+from lanewise.backends.gpu.axes import MAX_SCRATCH_PER_ELEMENT, size_of
+from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.flow import TABLE_ROWS, Stored, Use, Work, through
 from lanewise.backends.gpu.terms import Number, Outcome, Read, Step, Term, reads_in
 from lanewise.backends.views import View, dense_strides
@@ -158,16 +160,36 @@ def _buffers(group: Group, *terms: Term | None) -> int:
     return len({None if isinstance(each.value, np.ndarray) else each for each in arrays})
 
 
-def _fits(group: Group, max_buffers: int) -> bool:
+def _can_be_sliced(group: Group) -> bool:
+    """Whether its operands have the axes of its work, and have not gone past a reshape."""
+    x = y = group.root.results[0].view
+    if group.host and (use := group.host.uses[0]):
+        x, y = use.view, group.host.results[0].view
+    return all(
+        (read.view.shape, list(read.order)) == (work.shape, work.order())
+        for work, term in ((x, group.loads[0]), (y, group.store))
+        for read in reads_in(term)
+    )
+
+
+def _fits(group: Group, gpu: Gpu) -> bool:
     terms, host = (*group.loads, group.store), group.host
+    arrays = [*group.arrays, *[each for work in group.members for each in work.results]]
+    is_large = (
+        sum([size_of(each.view) for each in arrays]) * MAX_SCRATCH_PER_ELEMENT > gpu.max_binding
+    )
+    # The scratch of long windows has no such bound.
+    is_large |= gpu.max_binding < math.inf and bool(host and isinstance(host.form, forms.Window))
+    if is_large and not _can_be_sliced(group):
+        return False
     buffers = _buffers(group, *terms)
     if host and isinstance(host.form, forms.Window):  # Its last pass may load a temporary.
         buffers = max(buffers, _buffers(group, group.store) + 1)
     buffers += len(group.root.results) + _OWN_BUFFERS * (host is not None)
-    return buffers <= max_buffers and len(list(reads_in(*terms))) <= MAX_READS
+    return buffers <= gpu.max_buffers and len(list(reads_in(*terms))) <= MAX_READS
 
 
-def _joined(group: Group, work: Work, max_buffers: int) -> Group | None:
+def _joined(group: Group, work: Work, gpu: Gpu) -> Group | None:
     if work.is_elementwise:
         host = group.host
         if host and not isinstance(host.form, HOSTS):
@@ -182,7 +204,7 @@ def _joined(group: Group, work: Work, max_buffers: int) -> Group | None:
         joined = _group(group.root, host, group.members | {work})
     except _MisfitError:
         return None
-    return joined if _fits(joined, max_buffers) else None
+    return joined if _fits(joined, gpu) else None
 
 
 def _takes_store(work: Work) -> bool:
@@ -203,7 +225,7 @@ def _is_empty(work: Work) -> bool:
     return not all([view.nbytes for view in views])
 
 
-def grouped(works: Sequence[Work], max_buffers: int) -> list[Group]:
+def grouped(works: Sequence[Work], gpu: Gpu) -> list[Group]:
     """In an order in which they can run."""
     groups: dict[Work, Group] = {}  # By their roots.
     roots: dict[Work, list[Work]] = {}  # Of the groups that each work is in.
@@ -217,7 +239,7 @@ def grouped(works: Sequence[Work], max_buffers: int) -> list[Group]:
         if not (must_stay or _is_empty(work)) and (
             len(readers) == 1 or _is_worth_repeating(work, [groups[root] for root in readers])
         ):
-            joined = [_joined(groups[root], work, max_buffers) for root in readers]
+            joined = [_joined(groups[root], work, gpu) for root in readers]
             if all(joined):
                 groups.update({group.root: group for group in joined if group})
                 roots[work] = readers

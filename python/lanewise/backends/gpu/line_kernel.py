@@ -57,6 +57,7 @@ class Job(NamedTuple):
     extremes: View | None = None  # Beside indices.
     normalizer: str = ""
     minds_faint: bool = False  # As in folds.cl, where float64 always does.
+    is_sliced: bool = False  # Its lines are parts of longer ones, or the States of such parts.
 
     @property
     def normalizes(self) -> bool:
@@ -85,6 +86,8 @@ class Job(NamedTuple):
         """As in folds.cl."""
         if self.fold == "NORM":
             return self.is_modest
+        if self.arithmetic.has_wide_totals:
+            return False
         wraps = self.fold == "PRODUCT" and is_whole(self.arithmetic.lane)
         return wraps or self.fold in _PLAIN_FOLDS
 
@@ -126,7 +129,7 @@ class LineKernel(NamedTuple):
 
 def _choose_shape(job: Job, group: int) -> Shape:
     _, length, inner = job.typical[0]
-    is_plain = len(job.typical) == 1 and not job.has_windows
+    is_plain = len(job.typical) == 1 and not (job.has_windows or job.is_sliced)
     is_short = is_plain and 0 < length <= SHORT_LINE
     if inner == 1:
         if is_short and (length < SHORT_LINE or job.chunk >= SHORT_LINE):

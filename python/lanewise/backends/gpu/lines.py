@@ -169,24 +169,28 @@ class Folder:
         is_cut = not self._kernel.shape.is_whole and is_worth_cutting(lines, appetite, slices)
         return is_cut or self._is_tall(lines)
 
-    def fold(self, stages: Sequence[Stage]) -> View | None:
-        """The first stage reads x, and each other reads what the last has left.
+    def fold(
+        self, stages: Sequence[Stage], states: View | None = None, into: View | None = None
+    ) -> View | None:
+        """The first stage reads x or else `states`, and each other reads what the last has left.
+        With `into`, the last leaves its States there.
 
         For lines that it does not normalize itself, it gives a table with a row for each factor.
         """
-        if len(stages) == 2 and self._folds_at_once(stages[0].lines, stages[1].lines):
+        may_join = len(stages) == 2 and not self._job.is_sliced
+        if may_join and self._folds_at_once(stages[0].lines, stages[1].lines):
             return None
-        pending, states, table = list(stages), None, None
-        factors = self._job.factors * self._job.normalizes
+        pending, table = list(stages), None
+        factors = self._job.factors * (self._job.normalizes and not into)
         while pending:
             stage = pending.pop(0)
             outer, _, inner = stage.lines
-            teams = self._share_out(stage.lines, states is not None, not pending)
-            if factors and not table and (teams.segments > 1 or not self._scales):
+            teams = self._share_out(stage.lines, states is not None, not (pending or into))
+            if factors and not table and (teams.segments > 1 or states or not self._scales):
                 table = self._builder.table(factors, outer * inner, self._job.arithmetic.lane)
             if teams.segments > 1 and not teams.joins:
                 pending.insert(0, Stage(Lines(outer, teams.segments, inner)))
-            kept = self._states_of(stage.lines, teams) if pending else None
+            kept = self._states_of(stage.lines, teams) if pending else into
             self._launch(stage, teams, states, kept, table)
             states = kept
         return table

@@ -24,6 +24,7 @@ from lanewise.quantization import Coding
 
 _KINDS = {"b": "BOOLEAN", "u": "UNSIGNED", "i": "SIGNED", "f": "FLOATING"}
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
+_WRAPPING = ("add", "subtract", "multiply")
 _OF_INTEGERS = {
     "add": "{} + {}",
     "subtract": "{} - {}",
@@ -55,13 +56,23 @@ def _type(dtype: DType) -> str:
     return f"{kind_of(dtype)}, {dtype.itemsize}"
 
 
+def _of_words(function: str, a: _Bits, b: _Bits, is_signed: bool) -> _Bits:
+    """For integers of 64 bits."""
+    if function in _WRAPPING:
+        return f"{function}_words({a[0]}, {b[0]})", a[1]
+    order = f"compare_words({a[0]}, {b[0]}, {str(is_signed).lower()})"
+    if function in _COMPARISONS:
+        return f"truth({order} {_COMPARISONS[function]} 0)", BOOL
+    return f"({order} {'<' if function == 'minimum' else '>'} 0 ? {a[0]} : {b[0]})", a[1]
+
+
 class Listing:
     """The body of a function from the bits of `parameters` to those of a term."""
 
     def __init__(self, root: Term) -> None:
         self.parameters: dict[Term, str] = {}
         self.statements: list[str] = []
-        self.uses_double = self.uses_long = False
+        self.uses_double = False
         bits: dict[Term, _Bits] = {}
         for term in terms_in(root):
             if isinstance(term, Step):
@@ -83,7 +94,6 @@ class Listing:
 
     def _computes_in(self, dtype: DType) -> str:
         self.uses_double |= dtype == FLOAT64
-        self.uses_long |= is_whole(dtype) and dtype.itemsize == INT64.itemsize
         return _type(dtype)
 
     def _real(self, x: _Bits, coding: Coding | None = None) -> str:
@@ -105,22 +115,17 @@ class Listing:
             return f"whole_to(whole_from({x[0]}, {_type(x[1])}), {kind_of(dtype)})", dtype
         return self._from_real(self._real(x), dtype), dtype
 
-    def _integer(self, x: _Bits, is_signed: bool) -> str:
-        words = f"whole_from({x[0]}, {self._computes_in(x[1])})"
-        if x[1].itemsize == INT64.itemsize:
-            return f"as_long({words})" if is_signed else f"as_ulong({words})"
-        return f"to_int({words}.x)" if is_signed else f"{words}.x"
-
     def _of_integers(self, function: str, a: _Bits, b: _Bits) -> _Bits:
         dtype = a[1]
         # Only unsigned arithmetic is sure to wrap.
-        is_signed = dtype.kind == "i" and function not in ("add", "subtract", "multiply")
-        numbers = self._integer(a, is_signed), self._integer(b, is_signed)
+        is_signed = dtype.kind == "i" and function not in _WRAPPING
+        if dtype.itemsize == INT64.itemsize:
+            return _of_words(function, a, b, is_signed)
+        words = [f"whole_from({x[0]}, {_type(x[1])}).x" for x in (a, b)]
+        numbers = [f"to_int({word})" for word in words] if is_signed else words
         if function in _COMPARISONS:
             return "truth({1} {0} {2})".format(_COMPARISONS[function], *numbers), BOOL
-        result = _OF_INTEGERS[function].format(*numbers)
-        is_long = dtype.itemsize == INT64.itemsize
-        return f"as_uint2({result})" if is_long else f"in_word(to_uint({result}))", dtype
+        return f"in_word(to_uint({_OF_INTEGERS[function].format(*numbers)}))", dtype
 
     def _pointwise(self, form: forms.Pointwise, operands: list[_Bits], result: DType) -> str:
         function, dtype = form

@@ -1,8 +1,9 @@
 """Schedules element-wise forms, and the making of their coefficients."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from lanewise.backends.gpu import slices
 from lanewise.backends.gpu.arithmetic import in_reals, loaded_bytes, run_for
 from lanewise.backends.gpu.axes import QUAD_BYTES, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
@@ -40,6 +41,8 @@ LONG_CODE_STEPS = 8
 # An item's runs are at least this far apart, so that its neighbours' loads join up with its own.
 MIN_PERIOD = 256
 SECTOR_BYTES = 32  # Memory is written in these.
+# Those of each part of coefficients.cl.
+_INPUTS = {"SCALES": ("squares", "gammas"), "OFFSETS": ("means", "betas")}
 
 
 def _depth(x: Spliced, walks: Sequence[Walk]) -> int:
@@ -65,7 +68,6 @@ def map_kernel(builder: Builder, term: Term, y: View) -> tuple[Program, int, int
         splices=Splices(x, y, Access(run, run, lambda walk: walk.cycle is not None)),
         in_place=True,
         USES_DOUBLE=listing.uses_double,
-        USES_LONG=listing.uses_long,
         Y_BYTES=y.itemsize,
         DEPTH=depth,
     )
@@ -74,6 +76,16 @@ def map_kernel(builder: Builder, term: Term, y: View) -> tuple[Program, int, int
 
 def compute(builder: Builder, term: Term, y: View, note: str) -> None:
     """The positions of `term` are those of y."""
+    views = [y, *[read.view for read in reads_in(term)]]
+    if slices.is_within_reach(builder, views):
+        _compute(builder, term, y, note)
+        return
+    for box in slices.boxes_for(builder, y, views):
+        with builder.scope(), slices.stored(builder, y, box) as place:
+            _compute(builder, slices.cut_terms(builder, (term, box))[0], place, note)
+
+
+def _compute(builder: Builder, term: Term, y: View, note: str) -> None:
     if across := crossing(term):
         transpose(builder, term, y, *across, note)
         return
@@ -115,22 +127,53 @@ def rescaling(normalizer: str, x: View, y: View, table: View, axis: int) -> tupl
 def _coefficients(
     builder: Builder, job: str, table: View, epsilon: float, **vectors: View | None
 ) -> None:
-    kernel = builder.kernel("coefficients", in_reals(table, table))
+    """The vectors are dense, and have an element for each column."""
+    columns = table.shape[1]
+    rows = {name: _as_row(view, columns) for name, view in vectors.items() if view}
+    if slices.is_within_reach(builder, [table, *rows.values()]):
+        _launch_coefficients(builder, job, table, epsilon, rows)
+        return
+    views = [table, *rows.values()]
+    box = slices.box_shape(builder, table.shape, [1], lambda shape: slices.bytes_in(views, shape))
+    for each in slices.boxes_of(table.shape, box):
+        with builder.scope(), slices.stored(builder, table, each) as place:
+            in_row = range(1), each[1]
+            parts = {name: slices.loaded(builder, row, in_row) for name, row in rows.items()}
+            _launch_coefficients(builder, job, place, epsilon, parts)
+
+
+def _as_row(vector: View, columns: int) -> View:
+    return View(vector.operand, (1, columns), (vector.nbytes, vector.itemsize))
+
+
+def _launch_coefficients(
+    builder: Builder, job: str, table: View, epsilon: float, given: Mapping[str, View]
+) -> None:
+    vectors = {name: given.get(name) for names in _INPUTS.values() for name in names}
+    launches = [list(_INPUTS)]
+    if builder.gpu.max_buffers <= len(vectors):
+        launches = [["SCALES"]] if job == "FACTORS" else [[part] for part in _INPUTS]
     mantissa, exponent = math.frexp(epsilon)
-    vectors = {name: vectors.get(name) for name in ("squares", "gammas", "means", "betas")}
-    builder.launch(
-        kernel,
-        ceil_div(table.shape[1], kernel.group),
-        "coefficients: " + job.lower(),
-        **vectors,
-        table=table,
-        columns=table.shape[1],
-        job=job,
-        kinds=[kind_of(each.dtype) if each else "ABSENT" for each in vectors.values()],
-        sizes=[each.itemsize if each else 0 for each in vectors.values()],
-        epsilon_mantissa=mantissa,
-        epsilon_exponent=exponent,
-    )
+    for parts in launches:
+        kernel = builder.kernel(
+            "coefficients",
+            in_reals(table, table),
+            unused=[name for part in _INPUTS if part not in parts for name in _INPUTS[part]],
+            MAKES=f"({' | '.join(parts)})",
+        )
+        builder.launch(
+            kernel,
+            ceil_div(table.shape[1], kernel.group),
+            "coefficients: " + job.lower(),
+            **vectors,
+            table=table,
+            columns=table.shape[1],
+            job=job,
+            kinds=[kind_of(each.dtype) if each else "ABSENT" for each in vectors.values()],
+            sizes=[each.itemsize if each else 0 for each in vectors.values()],
+            epsilon_mantissa=mantissa,
+            epsilon_exponent=exponent,
+        )
 
 
 def divide_by_norm(

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from lanewise.backends.gpu import gather, map, reduce, window
+from lanewise.backends.gpu import gather, map, reduce, scatter, window
 from lanewise.backends.gpu.axes import size_of
 from lanewise.backends.gpu.builder import Builder, Tuning
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.fusion import Fused
 from lanewise.backends.gpu.groups import HOSTS
-from lanewise.backends.gpu.terms import Outcome, Read, Spliced, Term, rewritten
+from lanewise.backends.gpu.slices import UnsliceableError
+from lanewise.backends.gpu.terms import Outcome, Read, Spliced, Term, plain_or_spliced, rewritten
 from lanewise.backends.placement import Placed, result_order
 from lanewise.backends.views import View
 from lanewise.graph import forms
@@ -28,7 +29,7 @@ _SCHEDULERS: dict[type, Callable[..., None]] = {
     forms.Reduce: reduce.reduce,
     forms.Window: window.window,
     forms.Pad: gather.pad,
-    forms.Unpool: gather.unpool,
+    forms.Unpool: scatter.unpool,
 }
 
 
@@ -71,15 +72,13 @@ def _arrays(builder: Builder, placed: Placed) -> list[View]:
 
 
 def _input(builder: Builder, host: forms.Form, dense: View, term: Term) -> View:
-    if isinstance(term, Read):
+    x = plain_or_spliced(dense, term)
+    if isinstance(x, Spliced) and isinstance(term, Read) and not isinstance(host, HOSTS):
         view = term.view.coded(dense.coding)
-        if not dense.nbytes or (view.lies_like(dense.strides) and not view.operand[1]):
-            return View((view.operand[0], 0, dense.dtype), dense.shape, dense.strides, dense.coding)
-        if isinstance(host, forms.Pad):
-            return view
-        if not isinstance(host, HOSTS):
-            return gather.arranged(builder, view, dense.order())
-    return Spliced(dense, term)
+        return (
+            view if isinstance(host, forms.Pad) else gather.arranged(builder, view, dense.order())
+        )
+    return x
 
 
 def _schedule_host(builder: Builder, form: Fused, arrays: list[View], places: list[View]) -> None:
@@ -111,8 +110,11 @@ def schedule_node(builder: Builder, placed: Placed, tuning: Tuning) -> list[str]
     """Gives a line of description for each launch."""
     builder.begin_node(tuning)
     if placed.results[0].nbytes:
-        _schedule(builder, placed)
-    builder.end_node()
+        try:
+            with builder.scope():
+                _schedule(builder, placed)
+        except UnsliceableError as error:
+            raise ValueError(f"{placed.node.name}: {error}") from None
     limit = builder.gpu.properties.max_allocation
     if (nbytes := max(builder.scratch_bytes, default=0)) > limit:
         raise MemoryError(

@@ -1,14 +1,15 @@
 """Assembles a program's text from the files in opencl/, and reads what they declare."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 FOLDER = Path(__file__).parents[2] / "opencl"
 
-_NUMBERS = ("reals", "conversions")
+_NUMBERS = ("reals", "words", "conversions")
 # Only spliced work calls these.
 _FUNCTIONS = ("activations", "functions")
 _SPLICES = (*_NUMBERS, *_FUNCTIONS, "rescale", "runs", "splices")
@@ -29,27 +30,45 @@ KERNELS = {
 type Defines = Mapping[str, int | str]
 
 
+class Dialect(NamedTuple):
+    version: str  # The first line.
+    prelude: str
+    maths: tuple[str, ...]  # Files with functions that the language lacks, for spliced work.
+    options: str
+    # Of all of an item's loops together. llvmpipe silently ends them after 65,535.
+    max_loop_steps: float
+
+
+# Some compilers print their warnings on the process's standard error.
+OPENCL_C = Dialect("", "prelude.cl", (), "-cl-std=CL1.2 -w", math.inf)
+GLSL_ES = Dialect("#version 310 es\n", "prelude.glsl", ("maths.glsl",), "", 1 << 15)
+
+
 @cache
 def _read(name: str) -> str:
-    return (FOLDER / f"{name}.cl").read_text(encoding="utf-8")
+    return (FOLDER / name).read_text(encoding="utf-8")
 
 
-def _body(kernel: str, is_spliced: bool = False) -> str:
-    names = [name for name in KERNELS[kernel] if is_spliced or name not in _FUNCTIONS]
-    return "".join(map(_read, ("common", *names)))
+def _body(kernel: str, is_spliced: bool = False, maths: Sequence[str] = ()) -> str:
+    files = ["common.cl"]
+    for name in KERNELS[kernel]:
+        if is_spliced or name not in _FUNCTIONS:
+            files += [*maths, f"{name}.cl"] if name == _FUNCTIONS[0] else [f"{name}.cl"]
+    return "".join(map(_read, files))
 
 
-def program_text(kernel: str, defines: Defines, prelude: str | None = None) -> str:
+def program_text(kernel: str, defines: Defines, dialect: Dialect) -> str:
     lines = [
         f"#define {name} {value if isinstance(value, str) else int(value)}\n"
         for name, value in sorted(defines.items())
     ]
     is_spliced = bool(defines.get("SPLICES_LOADS") or defines.get("SPLICES_STORES"))
-    return "".join([*lines, prelude or _read("prelude"), _body(kernel, is_spliced), "}\n"])
+    body = _body(kernel, is_spliced, dialect.maths)
+    return "".join([dialect.version, *lines, _read(dialect.prelude), body, "}\n"])
 
 
 class Signature(NamedTuple):
-    buffers: tuple[tuple[str, str], ...]  # INPUT or OUTPUT, and names.
+    buffers: tuple[tuple[str, str], ...]  # INPUT, OUTPUT or EXCHANGE, and names.
     values: tuple[tuple[str, str], ...]  # Types and names.
     constants: dict[str, int]  # The integers that the files define, so that Python repeats none.
 
@@ -59,7 +78,7 @@ def signature_of(kernel: str) -> Signature:
     body = _body(kernel)
     constants = re.findall(r"^#define (\w+) (\d+)\b", body, re.MULTILINE)
     return Signature(
-        tuple(re.findall(r"\b(INPUT|OUTPUT)\((\w+)\)", body)),
+        tuple(re.findall(r"\b(INPUT|OUTPUT|EXCHANGE)\((\w+)\)", body)),
         tuple(re.findall(r"\bVALUE\((\w+), (\w+)\)", body)),
         {name: int(value) for name, value in constants},
     )

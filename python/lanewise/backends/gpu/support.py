@@ -3,12 +3,13 @@
 import math
 
 from lanewise.backends.gpu.arithmetic import arithmetic_for, only_moves
-from lanewise.backends.gpu.axes import size_of
+from lanewise.backends.gpu.axes import MAX_SCRATCH_PER_ELEMENT, size_of
 from lanewise.backends.gpu.builder import LONG_INDEX_FROM
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.flow import TABLE_ROWS
 from lanewise.backends.gpu.listing import Listing
 from lanewise.backends.gpu.terms import Outcome, Step
+from lanewise.backends.gpu.window_axes import is_global
 from lanewise.backends.views import View
 from lanewise.dtypes import FLOAT64, native
 from lanewise.graph import forms
@@ -17,8 +18,6 @@ from lanewise.graph.trace import Graph
 
 # Unpooling ranks the positions of a plane in 32-bit words.
 MAX_UNPOOLED_PLANE = (1 << 32) - 1
-# Scratch is largest where each element leaves a State of four doubles.
-MAX_SCRATCH_PER_ELEMENT = 32
 
 
 def _needs(node: Node, gpu: Gpu, inputs: list[View], y: View) -> tuple[bool, bool]:
@@ -29,11 +28,14 @@ def _needs(node: Node, gpu: Gpu, inputs: list[View], y: View) -> tuple[bool, boo
     if isinstance(form, forms.ELEMENTWISE):
         operands = [Outcome(view.dtype) for view in (x, *others * TABLE_ROWS.get(type(form), 1))]
         listing = Listing(Step(form, tuple(operands), y.dtype, x.coding, y.coding))
-        return listing.uses_double, listing.uses_long
+        return listing.uses_double, False
     if isinstance(form, forms.Reduce) and others:  # It folds what its table makes of x.
         x = View(others[0].operand, x.shape, ())
     arithmetic = arithmetic_for(gpu.properties, form, x, y)
-    return arithmetic.real == FLOAT64, arithmetic.needs_int64
+    # A rounded mean over several axes keeps its totals in memory, for the next pass to load.
+    keeps_totals = isinstance(form, forms.Window) and len(form.axes) > 1 and not is_global(form, x)
+    loads_int64 = keeps_totals and arithmetic.rounds and arithmetic.has_wide_totals
+    return arithmetic.real == FLOAT64, arithmetic.needs_int64 or loads_int64
 
 
 def _require_arithmetic(node: Node, gpu: Gpu) -> None:
@@ -87,4 +89,4 @@ def may_lack_scratch(graph: Graph, gpu: Gpu) -> bool:
     shapes = [each.shape for each in graph.inputs if each is not None]
     shapes += [shape for node in graph.nodes for shape, _ in node.results]
     largest = max([math.prod(shape) for shape in shapes])
-    return largest * MAX_SCRATCH_PER_ELEMENT > gpu.properties.max_allocation
+    return largest * MAX_SCRATCH_PER_ELEMENT > gpu.properties.max_binding

@@ -106,3 +106,12 @@ def term_of(view: View) -> Term | None:
 
 def as_term(x: View) -> Term:
     return term_of(x) or Read(x, tuple(x.order()))
+
+
+def plain_or_spliced(dense: View, term: Term) -> View:
+    """The array that `term` gives, which is in memory if it only reads a whole buffer."""
+    if isinstance(term, Read):
+        view = term.view
+        if not dense.nbytes or (view.lies_like(dense.strides) and not view.operand[1]):
+            return View((view.operand[0], 0, dense.dtype), dense.shape, dense.strides, dense.coding)
+    return Spliced(dense, term)

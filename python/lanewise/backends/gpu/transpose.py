@@ -60,7 +60,6 @@ def transpose(builder: Builder, term: Term, y: View, walk: Walk, i: int, note: s
         splices=Splices(Spliced(y, term), y, Access(1)),
         in_place=True,
         USES_DOUBLE=listing.uses_double,
-        USES_LONG=listing.uses_long,
         Y_BYTES=y.itemsize,
         DEPTH=depth,
         MOST_ROWS=most_rows,

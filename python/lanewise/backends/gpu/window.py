@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from lanewise.backends.gpu.arithmetic import Arithmetic, loaded_bytes
-from lanewise.backends.gpu.axes import are_adjacent, around, quad_of, size_of
+from lanewise.backends.gpu.axes import QUAD_BYTES, are_adjacent, around, quad_of, size_of
 from lanewise.backends.gpu.builder import Builder, Program, scaled
 from lanewise.backends.gpu.gather import arranged, planar_order, written
 from lanewise.backends.gpu.line_kernel import Job
@@ -15,8 +16,9 @@ from lanewise.backends.gpu.lines import Folder, Stage
 from lanewise.backends.gpu.map import in_memory
 from lanewise.backends.gpu.reduce import reduce
 from lanewise.backends.gpu.splices import Access, Splices
-from lanewise.backends.gpu.teams import Lines
+from lanewise.backends.gpu.teams import MIN_CUT_STEPS, Lines
 from lanewise.backends.gpu.values import divisor
+from lanewise.backends.gpu.window_axes import Axis, axes_of, boxes_of_taps, is_global, parts_of
 from lanewise.backends.views import View, ceil_div, dense_strides
 from lanewise.dtypes import FLOAT32, INT64, is_whole, limits
 from lanewise.graph import forms
@@ -42,6 +44,10 @@ AMPLE_TAPS = 16  # One window of so many has enough in flight.
 # 1 / MIN_GROUP_PER_OVERLAP of a group would only serve others.
 MIN_SHARED_SIZE = 3
 MIN_GROUP_PER_OVERLAP = 4
+# The turns of window.cl's loops for each tap, at most, if its compiler unrolls none of them.
+LOOP_STEPS_PER_TAP = 12
+# How a State of several lanes is kept in memory, on a device with no 64-bit numbers.
+_STATE = np.dtype((np.void, QUAD_BYTES))
 # The elements in a load.
 _RUNS = {"SINGLES": 1, "PAIRS": 2, "CHANNELS": 4, "COLUMNS": 4}
 # What a kernel for one window has compiled in. The image's size is not among them.
@@ -55,47 +61,6 @@ _WINDOW_VALUES = (
     "takes_root",
     "has_long_indices",
 )
-
-
-class _Axis(NamedTuple):
-    """One of the kernel's three. A window's divisor counts the cells from `low` to `high`."""
-
-    extent: int = 1
-    outputs: int = 1
-    size: int = 1
-    step: int = 1
-    dilation: int = 1
-    before: int = 0
-    low: int = 0
-    high: int = 1
-    weight: int = 0
-
-    @property
-    def span(self) -> int:
-        return forms.span(self.size, self.dilation)
-
-    def end_of(self, windows: int) -> int:
-        return (windows - 1) * self.step + self.span - self.before
-
-    @property
-    def overhangs(self) -> bool:
-        return self.before > 0 or self.end_of(self.outputs) > self.extent
-
-    @property
-    def counts_all(self) -> bool:
-        """Whether every window's divisor is its size."""
-        return self.low <= -self.before and self.end_of(self.outputs) <= self.high
-
-
-def _axes_of(form: forms.Window, x: View, y: View) -> list[_Axis]:
-    """From the innermost out."""
-    axes, weight = [], 1
-    for axis, size, step, dilation, before, after in reversed(form.axes):
-        extent = x.shape[axis]
-        low, high = (0, extent) if form.exclude_padding else (-before, extent + after)
-        axes.append(_Axis(extent, y.shape[axis], size, step, dilation, before, low, high, weight))
-        weight *= extent
-    return axes
 
 
 def _plain_rows(access: str, x: View) -> int:
@@ -115,7 +80,7 @@ def _filler(form: forms.Window, x: View) -> tuple[int, ...]:
 
 
 def _rows_for(
-    builder: Builder, axes: Sequence[_Axis], access: str, x: View, has_indices: bool
+    builder: Builder, axes: Sequence[Axis], access: str, x: View, has_indices: bool
 ) -> int:
     """Strips of nearly equal height, so that the last one wastes little."""
     height, is_volume = axes[1], len(axes) == 3
@@ -131,7 +96,7 @@ def _rows_for(
     return ceil_div(height.outputs, ceil_div(height.outputs, most))
 
 
-def _access_for(width: _Axis, inner: int, is_fixed: bool) -> str:
+def _access_for(width: Axis, inner: int, is_fixed: bool) -> str:
     if inner % 4 == 0:
         return "CHANNELS"
     if is_fixed and inner == 1:
@@ -143,7 +108,7 @@ def _access_for(width: _Axis, inner: int, is_fixed: bool) -> str:
     return "SINGLES"
 
 
-def _may_share(width: _Axis, inner: int, group: int) -> bool:
+def _may_share(width: Axis, inner: int, group: int) -> bool:
     """Whether each window has the column of an item among its own."""
     return (
         width.step == 1
@@ -155,42 +120,89 @@ def _may_share(width: _Axis, inner: int, group: int) -> bool:
     )
 
 
+def _most_taps(builder: Builder) -> float:
+    """That an item may take in one launch."""
+    return builder.gpu.dialect.max_loop_steps / LOOP_STEPS_PER_TAP
+
+
 def _one_pass(
     builder: Builder,
     form: forms.Window,
     takes_root: bool,
     order: Sequence[int],
     x: View,
+    *results: View,
+) -> None:
+    """The window's axes are neighbours in `order`, which x, y and any indices have."""
+    axes = axes_of(form, x, results[0])
+    is_long = math.prod([axis.size for axis in axes]) > _most_taps(builder)
+    for part, views in parts_of(builder, form, axes, x, results, _STATE.itemsize * is_long):
+        _launch_pass(builder, form, takes_root, order, part, *views)
+
+
+def _layout(
+    builder: Builder,
+    axes: list[Axis],
+    outer: int,
+    inner: int,
+    x: View,
+    has_indices: bool,
+    is_fixed: bool,
+) -> tuple[list[Axis], int, str, int]:
+    """The kernel's three axes, its `outer`, its ACCESS and its ROWS."""
+    is_signal = is_fixed and len(axes) == 1
+    if is_signal and inner > 1:  # A strip runs along the signal.
+        axes = [Axis(), *axes]
+    access = _access_for(axes[0], inner, is_fixed)
+    if is_signal and inner == 1:  # A strip takes several signals.
+        axes = [*axes, Axis(outer, outer, high=outer)]
+        rows = SINGLE_ROWS if access == "SINGLES" and axes[0].step == 1 else _plain_rows(access, x)
+        outer, rows = 1, scaled(rows, builder.tuning.depth)
+    else:
+        rows = _rows_for(builder, axes, access, x, has_indices) if is_fixed else 1
+    return [*axes, Axis(), Axis()][:3], outer, access, rows
+
+
+def _unrolled_taps(axes: Sequence[Axis], access: str, rows: int) -> int:
+    """The cells that an item's loops go over, in a kernel for one window."""
+    width, height, depth = axes
+    columns = width.span + 3 * width.step * (access == "COLUMNS")
+    return depth.size * ((rows - 1) * height.step + height.span) * (columns + rows)
+
+
+def _launch_pass(
+    builder: Builder,
+    form: forms.Window,
+    takes_root: bool,
+    order: Sequence[int],
+    own_axes: list[Axis],
+    x: View,
     y: View,
     indices: View | None = None,
 ) -> None:
-    """The window's axes are neighbours in `order`, which all three arrays have."""
     outer, inner = around(x.shape, order, [window.axis for window in form.axes])
-    axes, arithmetic = _axes_of(form, x, y), builder.arithmetic(form, x, y)
+    arithmetic = builder.arithmetic(form, x, y)
     fold = "ARG_MAX" if indices else form.fold.upper()
     has_batch = all(window.axis > 0 for window in form.axes)
     is_fixed = (
         size_of(x) // (x.shape[0] if has_batch else 1) >= MIN_FIXED_ELEMENTS
-        and all(max(axis.span, axis.step) <= MAX_SPAN for axis in axes)
-        and math.prod([axis.span for axis in axes[:2]]) <= MAX_UNROLLED_AREA
+        and all(max(axis.span, axis.step) <= MAX_SPAN for axis in own_axes)
+        and math.prod([axis.span for axis in own_axes[:2]]) <= MAX_UNROLLED_AREA
     )
-    is_signal = is_fixed and len(axes) == 1
-    if is_signal and inner > 1:  # A strip runs along the signal.
-        axes.insert(0, _Axis())
-    access = _access_for(axes[0], inner, is_fixed)
-    if is_signal and inner == 1:  # A strip takes several signals.
-        axes.append(_Axis(outer, outer, high=outer))
-        rows = SINGLE_ROWS if access == "SINGLES" and axes[0].step == 1 else _plain_rows(access, x)
-        outer, rows = 1, scaled(rows, builder.tuning.depth)
-    else:
-        rows = _rows_for(builder, axes, access, x, indices is not None) if is_fixed else 1
-    width, height, depth = axes = [*axes, _Axis(), _Axis()][:3]
+    lay_out = partial(_layout, builder, own_axes, outer, inner, x, indices is not None)
+    axes, outer, access, rows = lay_out(is_fixed)
+    if is_fixed and _unrolled_taps(axes, access, rows) > _most_taps(builder):
+        axes, outer, access, rows = lay_out(is_fixed := False)
+    width, height, depth = axes
+    boxes = boxes_of_taps(axes, math.inf if is_fixed else _most_taps(builder))
+    resumes = len(boxes) > 1
 
     blocks = width.outputs // 4 if access == "COLUMNS" else width.outputs
     values: dict[str, Any] = {
         name.removesuffix("s") + "s": [getattr(axis, name) for axis in axes]
-        for name in _Axis._fields
+        for name in Axis._fields
     }
+    values["weights"].append(sum(values.pop("origins")))
     values |= {
         "bundles": inner // 4 if access == "CHANNELS" else inner,
         "strips": (strips := ceil_div(height.outputs, rows)),
@@ -208,24 +220,31 @@ def _one_pass(
     ] * is_fixed
     if not x.coding:  # A new zero point must not need a new kernel.
         pinned.append("filler")
+    constants = {name: values[name] for name in pinned} | (
+        {} if resumes else dict.fromkeys(boxes[0], ())
+    )
 
     # A strip of signals has no channel of its own.
-    moving = range(len(x.shape)) if is_signal and inner == 1 else [each.axis for each in form.axes]
+    has_signals = is_fixed and len(own_axes) == inner == 1
+    moving = range(len(x.shape)) if has_signals else [each.axis for each in form.axes]
     run = _RUNS[access]
     steady_run = run if access == "CHANNELS" else 1
     splices = Splices(x, y, Access(run, steady_run, lambda walk: walk.is_steady_along(moving)))
+
+    state_bytes = arithmetic.lane.itemsize * (2 if arithmetic.has_wide_totals else 1)
 
     def build(shares: bool) -> Program:
         return builder.kernel(
             "window",
             arithmetic,
-            {name: values[name] for name in pinned},
-            builder.group_sharing(rows * arithmetic.lane.itemsize) if shares else None,
+            constants,
+            builder.group_sharing(rows * state_bytes) if shares else None,
             splices=splices,
-            unused=[] if indices else ["indices"],
+            unused=["indices"] * (indices is None) + ["parts"] * (not resumes),
             FOLD=fold,
             ACCESS=access,
             IS_FIXED=is_fixed,
+            RESUMES=resumes,
             SHARES=shares,
             ROWS=rows,
             IS_MODEST=arithmetic.is_modest,
@@ -240,7 +259,20 @@ def _one_pass(
     groups = ceil_div(items, kernel.group - shares * (width.span - 1) * inner)
     method = f"unrolled in strips of {rows}" if is_fixed else "in loops"
     note = f"window: {fold.lower()}, {method}" + ", sharing columns" * shares
-    builder.launch(kernel, groups, note, x=x, y=y, indices=indices, items=items, **values)
+    parts = builder.temporary(y.shape, _STATE) if resumes else None
+    for box in boxes:
+        builder.launch(
+            kernel,
+            groups,
+            note,
+            x=x,
+            y=y,
+            indices=indices,
+            parts=parts,
+            items=items,
+            **values,
+            **box,
+        )
 
 
 def _long_windows(
@@ -252,25 +284,27 @@ def _long_windows(
     y: View,
 ) -> None:
     """Along one axis, as the lines of a reduction."""
-    (axis,) = _axes_of(form, x, y)
-    outer, inner = around(x.shape, order, [form.axes[0].axis])
-    lines = Lines(outer * axis.outputs, min(axis.size, axis.extent), inner)
-    arithmetic = builder.arithmetic(form, x, y)
-    folder = Folder(
-        builder,
-        Job("reduce", form.fold.upper(), arithmetic, y, [lines], True, (form.axes[0].axis,)),
-        windows=axis.outputs,
-        window=(axis.size, axis.step, axis.before, axis.extent),
-        counted=(axis.low, axis.high),
-        takes_root=takes_root,
-    )
-    folder.fold([Stage(lines)])
+    place, axes = form.axes[0].axis, axes_of(form, x, y)
+    scratch_bytes = axes[0].size // MIN_CUT_STEPS * _STATE.itemsize
+    for (axis,), (source, target) in parts_of(builder, form, axes, x, [y], scratch_bytes):
+        outer, inner = around(source.shape, order, [place])
+        lines = Lines(outer * axis.outputs, min(axis.size, axis.extent), inner)
+        arithmetic = builder.arithmetic(form, source, target)
+        folder = Folder(
+            builder,
+            Job("reduce", form.fold.upper(), arithmetic, target, [lines], True, (place,)),
+            windows=axis.outputs,
+            window=(axis.size, axis.step, axis.before, axis.extent),
+            counted=(axis.low, axis.high),
+            takes_root=takes_root,
+        )
+        folder.fold([Stage(lines)])
 
 
-def _average(builder: Builder, form: forms.Window, x: View, totals: View, y: View) -> None:
-    """Divides the integer totals of x's windows."""
+def _average(builder: Builder, form: forms.Window, axes: list[Axis], totals: View, y: View) -> None:
+    """Divides the integer totals of windows."""
     table = []
-    for window, axis in zip(reversed(form.axes), _axes_of(form, x, y), strict=True):
+    for window, axis in zip(reversed(form.axes), axes, strict=True):
         table += [
             divisor(y.strides[window.axis] // y.itemsize, builder.is_long, axis.low),
             divisor(axis.outputs, builder.is_long, axis.high),
@@ -312,7 +346,9 @@ def _axis_by_axis(builder: Builder, form: forms.Window, x: View, y: View) -> Non
             _one_pass(builder, single, takes_root, order, source, target)
         source, fold = target, "sum" if fold == "sum_squares" else fold
     if keeps_totals:
-        _average(builder, form, x, source, y)
+        parts = parts_of(builder, form, axes_of(form, x, y), source, [y], is_pooled=True)
+        for axes, (totals, means) in parts:
+            _average(builder, form, axes, totals, means)
 
 
 def window(
@@ -321,7 +357,7 @@ def window(
     axes = tuple([window.axis for window in form.axes])
     taps = math.prod([window.size for window in form.axes])
     takes_root = form.fold == "sum_squares"
-    if all(window.covers(x.shape[window.axis]) for window in form.axes):
+    if is_global(form, x):
         if indices:
             reduce(builder, forms.Reduce("arg_max", axes, True), x, indices, y)
         else:
