@@ -69,5 +69,5 @@ Real apply_softplus(Real v, Real a, Real b) {
 
 Real apply_tanh(Real v, Real a, Real b) {
   Real m = exp_minus_one(-2.0f * fabs(b * v));
-  return (b * v < 0.0f ? a : -a) * (m * rough_inverse(m + 2.0f)) + 0.0f;  // Not -0.
+  return (b * v < 0.0f ? a : -a) * (m * rough_inverse(m + 2.0f)) + as_written(0.0f);  // Not -0.
 }

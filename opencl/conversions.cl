@@ -1,6 +1,7 @@
 // Between elements and the numbers that kernels compute with. An element is the low bits of a
 // uint2, whose other bits may be anything. Its type is a kind and a size in bytes. Those are always
-// constants, so each call leaves only one of its branches.
+// constants, so each call leaves only one of its branches. Each function has one `return`, since a
+// GLSL compiler may wrap one that has more in a loop.
 
 #define ABSENT 0
 #define BOOLEAN 1
@@ -14,11 +15,11 @@ int digits_of(int kind, int size) { return 8 * size - (kind == SIGNED ? 1 : 0); 
 
 // An integer or a bool, in 64 bits.
 uint2 whole_from(uint2 bits, int kind, int size) {
-  if (size == 8) return bits;
-  if (kind == BOOLEAN) return truth((bits.x & 0xffu) != 0u);
-  int spare_bits = 32 - 8 * size;
-  if (kind == UNSIGNED) return in_word(bits.x << spare_bits >> spare_bits);
-  return sign_extended(to_int(bits.x << spare_bits) >> spare_bits);
+  int spare_bits = (32 - 8 * size) & 31;
+  return size == 8          ? bits
+         : kind == BOOLEAN  ? truth((bits.x & 0xffu) != 0u)
+         : kind == UNSIGNED ? in_word(bits.x << spare_bits >> spare_bits)
+                            : sign_extended(to_int(bits.x << spare_bits) >> spare_bits);
 }
 
 uint2 whole_to(uint2 words, int kind) {
@@ -29,11 +30,12 @@ Real real_from(uint2 bits, int kind, int size) {
 #if USES_DOUBLE
   if (kind == FLOATING && size == 8) return as_double(bits);
 #endif
-  if (size == 8) return real_of_words(bits, kind == SIGNED);
-  if (kind == BFLOAT) return to_real(as_float(bits.x << 16));
-  if (kind == FLOATING) return to_real(size == 2 ? unpack_halves(bits.x).x : as_float(bits.x));
   uint word = whole_from(bits, kind, size).x;
-  return kind == SIGNED ? to_real(to_int(word)) : to_real(word);
+  return kind == BFLOAT     ? to_real(as_float(bits.x << 16))
+         : kind == FLOATING ? to_real(size == 2 ? unpack_halves(bits.x).x : as_float(bits.x))
+         : size == 8        ? real_of_words(bits, kind == SIGNED)
+         : kind == SIGNED   ? to_real(to_int(word))
+                            : to_real(word);
 }
 
 // Truncates, to the nearest integer that the type holds. NaN gives zero.
@@ -41,11 +43,11 @@ uint2 saturated(Real v, int kind, int size) {
   int digits = digits_of(kind, size);
   uint top = ~0u >> (-digits & 31);
   uint2 greatest = size == 8 ? make_uint2(~0u, top) : in_word(top);
-  if (v >= power_of_two(digits)) return greatest;
-  if (kind == SIGNED && v < -power_of_two(digits)) return ~greatest;
   Real held = (kind == SIGNED ? !is_nan(v) : v > 0.0f) ? v : 0.0f;
-  if (size == 8) return words_of_real(held);
-  return in_word(kind == SIGNED ? to_uint(to_int(held)) : to_uint(held));
+  return held >= power_of_two(digits)                     ? greatest
+         : kind == SIGNED && held < -power_of_two(digits) ? ~greatest
+         : size == 8                                      ? words_of_real(held)
+                     : in_word(kind == SIGNED ? to_uint(to_int(held)) : to_uint(held));
 }
 
 // A float that rounds to 16 bits as `v` itself would: if it is inexact, its last bit is set.
@@ -63,14 +65,15 @@ uint bfloat_of(float v) {
 }
 
 uint2 real_to(Real v, int kind, int size) {
-  // A comparison may take a subnormal number for zero.
-  if (kind == BOOLEAN) return truth(as_real_bits(v) << 1 != 0u);
-  if (kind == BFLOAT) return in_word(bfloat_of(sticky(v)));
-  if (kind != FLOATING) return saturated(v, kind, size);
 #if USES_DOUBLE
-  if (size == 8) return as_uint2(v);
+  if (kind == FLOATING && size == 8) return as_uint2(v);
 #endif
-  return in_word(size == 2 ? pack_halves(make_float2(sticky(v), 0.0f)) : as_uint(to_float(v)));
+  // A comparison may take a subnormal number for zero.
+  return kind == BOOLEAN    ? truth(as_real_bits(v) << 1 != 0u)
+         : kind == BFLOAT   ? in_word(bfloat_of(sticky(v)))
+         : kind != FLOATING ? saturated(v, kind, size)
+         : size == 2        ? in_word(pack_halves(make_float2(sticky(v), 0.0f)))
+                            : in_word(as_uint(to_float(v)));
 }
 
 // More steps than lie between any two codes.

@@ -4,7 +4,6 @@
 // The first part has few enough digits that its product with an exponent is exact.
 #define LN_2_HIGH 0.693145752f
 #define LN_2_LOW 1.42860677e-6f
-#define NOT_A_NUMBER as_float(0x7fc00000u)
 
 float close_exp(float v) {
   float bounded = clamp(v, -110.0f, 110.0f);

@@ -100,7 +100,6 @@ typedef uint Unsigned;
 #define bit_length(word) (32 - to_int(clz(word)))
 
 #define is_nan(v) ((v) != (v))
-#define exceeds(a, b) ((a) > (b))  // False if either is NaN.
 #define divided(a, b) ((a) / (b))  // For a divisor of any size.
 #define as_written(v) (v)          // Not merged with the arithmetic that takes it.
 #define inverse_root rsqrt

@@ -7,6 +7,10 @@
 #extension GL_EXT_gpu_shader5 : require
 #endif
 
+// GLSL has no UNROLL for one loop, and arrays that a loop indexes cannot be kept in registers.
+// Other compilers ignore this.
+#pragma optionNV(unroll all)
+
 precision highp float;
 precision highp int;
 
@@ -23,7 +27,7 @@ precision highp int;
   layout(local_size_x = GROUP) in;                                                          \
   layout(std140, binding = 0) uniform Values { ivec4 group_count; VALUE_FIELDS } values;    \
   BUFFERS arrays void main() {                                                              \
-    if (group_id() >= values.group_count.x) return;                                         \
+    if (TURN >= values.group_count.x) return;                                               \
     VALUE_NAMES
 
 // A second view of a buffer would count against the limit of four, so each is an array of words.
@@ -41,7 +45,14 @@ precision highp int;
 #define STRUCT(name, fields) struct name { fields };
 #define UNROLL
 
-#define group_id() int(gl_WorkGroupID.x + gl_WorkGroupID.y * gl_NumWorkGroups.x)
+// Groups start in the order of their turns. Those that run together take STREAMS places, far apart.
+#define TURN int(gl_WorkGroupID.x + gl_WorkGroupID.y * gl_NumWorkGroups.x)
+#define group_id() place_of(uint(TURN), uint(values.group_count.x) / uint(STREAMS))
+int place_of(uint turn, uint each) {
+  const uint streams = uint(STREAMS);
+  return int(turn < each * streams ? turn % streams * each + turn / streams : turn);
+}
+
 #define item_id() int(gl_LocalInvocationID.x)
 #define sync() (memoryBarrierShared(), barrier())
 #define sync_buffers() (groupMemoryBarrier(), barrier())
@@ -87,6 +98,7 @@ precision highp int;
 #define bit_length(word) (findMSB(word) + 1)
 #define high_product(a, b) high_word(uint(a), uint(b))
 
+#define NOT_A_NUMBER as_float(0x7fc00000u)
 #define fabs abs
 #define rint roundEven
 #define inverse_root inversesqrt
@@ -119,18 +131,15 @@ float divided(float a, float b) {
 #if FOLLOWS_IEEE
 
 #define is_nan isnan
-#define exceeds(a, b) ((a) > (b))
 #define pack_halves packHalf2x16
 
 float product_error(float a, float b, float product) {
-  precise float error = fma(a, b, -product);
-  return error;
+  return fma(as_written(a), b, -product);  // `precise` would stop all folding of what leads here.
 }
 
 #else
 
 bool is_nan(float v) { return (as_uint(v) & 0x7fffffffu) > 0x7f800000u; }
-bool exceeds(float a, float b) { return a > b && !is_nan(a) && !is_nan(b); }
 
 #define EXPONENT_FIELD(v) int(as_uint(v) >> 23 & 0xffu)
 #define SIGNIFICAND(v) (as_uint(v) & 0x7fffffu | 0x800000u)
@@ -157,3 +166,13 @@ uint half_of(float v) {
 uint pack_halves(vec2 v) { return half_of(v.x) | half_of(v.y) << 16; }
 
 #endif
+
+// Comparing NaN may give anything, and `||` and `?:` may be compiled as branches.
+#define HAS_SHORTCUTS
+#define rough_exp2 exp2
+float rough_inverse(float v) { return 1.0f / v; }
+float unless_nan(float v, float a, float b) {
+  return mix(v, NOT_A_NUMBER, any(bvec2(is_nan(a), is_nan(b))));
+}
+float max_or_nan(float a, float b) { return unless_nan(max(a, b), a, b); }
+float min_or_nan(float a, float b) { return unless_nan(min(a, b), a, b); }

@@ -39,8 +39,8 @@
 // These two may take a subnormal number for zero, or give zero for one.
 Real rough_inverse(Real v) { return 1.0f / v; }
 Real rough_exp2(Real v) { return exp2(v); }
-Real max_or_nan(Real a, Real b) { return exceeds(a, b) || is_nan(a) ? a : b; }
-Real min_or_nan(Real a, Real b) { return exceeds(b, a) || is_nan(a) ? a : b; }
+Real max_or_nan(Real a, Real b) { return a > b || is_nan(a) ? a : b; }
+Real min_or_nan(Real a, Real b) { return a < b || is_nan(a) ? a : b; }
 #endif
 
 #if USES_DOUBLE

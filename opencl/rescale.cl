@@ -10,8 +10,8 @@
 #define HEADROOM 8.0f
 
 Real rescaled(int normalizer, Real v, Real4 factors) {
-  if (normalizer == SOFTMAX) return rough_exp(as_written(v - factors.x)) * factors.y;
-  if (normalizer == LOG_SOFTMAX) return as_written(v - factors.x) - factors.y;
   if (normalizer == LAYER_NORM) v = as_written(v * (1.0f / HEADROOM) - factors.z) - factors.w;
-  return as_written(v * factors.x) * factors.y;
+  return normalizer == SOFTMAX       ? rough_exp(as_written(v - factors.x)) * factors.y
+         : normalizer == LOG_SOFTMAX ? as_written(v - factors.x) - factors.y
+                                     : as_written(v * factors.x) * factors.y;
 }

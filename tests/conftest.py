@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import strict_egl
 
 import lanewise as lw
 from lanewise import _native, dispatch
@@ -44,6 +45,10 @@ def pytest_addoption(parser):
     )
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
     parser.addoption("--full-sweeps", action="store_true", help="let a GPU run all of each sweep")
+    parser.addoption(
+        "--gles-minimums", action="store_true", help="give OpenGL ES only what 3.1 promises"
+    )
+    parser.addoption("--glslang", action="store_true", help="check each GLSL kernel with glslang")
     parser.addoption("--every", type=int, default=1, metavar="N", help="run only one test in N")
 
 
@@ -52,13 +57,17 @@ def pytest_configure(config):
         os.environ.setdefault(name, value)
     # Kept from run to run, and apart from the user's own kernels and tunings.
     os.environ["LANEWISE_CACHE_DIR"] = str(config.rootpath / "build" / "test-cache")
+    if config.getoption("gles_minimums") and not hasattr(config, "workerinput"):
+        (folder := config.rootpath / "build" / "strict").mkdir(parents=True, exist_ok=True)
+        os.environ |= strict_egl.build(folder)
 
 
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         metafunc.parametrize("target", metafunc.config.getoption("targets"), indirect=True)
     elif "gpu_id" in metafunc.fixturenames:
-        metafunc.parametrize("gpu_id", GPUS, indirect=True)
+        only = metafunc.definition.get_closest_marker("only_on")
+        metafunc.parametrize("gpu_id", only.args if only else GPUS, indirect=True)
 
 
 def _api_of(item):
@@ -111,7 +120,7 @@ def opencl():
     return _id_of(OPENCL)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def gles():
     return _id_of(GLES)
 
@@ -120,6 +129,26 @@ def gles():
 def gpu_id(request):
     """Run the test on the best device of each API."""
     return _id_of(request.param)
+
+
+@pytest.fixture(autouse=True)
+def _checked_as_gles(request, monkeypatch, tmp_path_factory):
+    """With --glslang, each kernel built for OpenGL ES must also pass Khronos's compiler."""
+    if _api_of(request.node) != GLES:
+        yield
+        return
+    gpu, sources = find_gpu("tests", _id_of(GLES)), []
+    if request.config.getoption("gles_minimums"):  # As a GPU that would like more.
+        monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(group=256, growth=4))
+    build = gpu._load_or_compile
+    monkeypatch.setattr(gpu, "_load_or_compile", lambda text: sources.append(text) or build(text))
+    yield
+    if sources and request.config.getoption("glslang"):
+        folder = tmp_path_factory.mktemp("glsl")
+        for i, source in enumerate(sources):
+            (folder / f"{i}.comp").write_text(source)
+        check = subprocess.run(["glslangValidator", *folder.iterdir()], capture_output=True)
+        assert check.returncode == 0, check.stdout.decode()
 
 
 def _is_beyond(gpu, graph):
@@ -168,6 +197,12 @@ def target(request, monkeypatch):
         select_target(request.param)
     yield request.param
     select_target(previous)
+
+
+@pytest.fixture
+def flushed(target):
+    """Makes zeros of subnormal floats for OpenGL ES, where many GPUs do that themselves."""
+    return lambda x: np.where(abs(x) < np.finfo(x.dtype).tiny, 0, x) if target == GLES else x
 
 
 @pytest.fixture

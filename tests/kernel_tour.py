@@ -10,6 +10,7 @@ from exact import codes_for
 from typed import Typed, quantized_sample
 
 import lanewise as lw
+from lanewise.backends.device import find_gpu
 from lanewise.bench import reference
 
 # Shape and axis. Dense rows with and without edges, and cut into segments; lines side by side and
@@ -181,10 +182,17 @@ def _typed_calls(rng):
         yield Typed("l2_normalize", 1, sum_squares=totals), (3, 5, 7), dtype
 
 
+def _has_64_bits(call, _shape, dtype):
+    is_exact_mean = (call.name, dtype) == ("mean", "int32")
+    return is_exact_mean or "64" in dtype or repr(call) == "astype(x, 'float64')"
+
+
 def check_typed_tour(device):
     """As `check_tour`, for the types other than float32 and float16."""
     rng = np.random.default_rng(0)
     stops = list(_typed_calls(rng))
+    if not find_gpu("tests", device).properties.has_float64:
+        stops = [stop for stop in stops if not _has_64_bits(*stop)]
     for call, shape, dtype in stops:
         if dtype.startswith("q"):
             x = quantized_sample(rng, shape, dtype[1:])

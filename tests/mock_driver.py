@@ -15,6 +15,7 @@ import sys
 import traceback
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -31,9 +32,9 @@ _COUNTED = (*FUNCTIONS, "blocking transfers", "unpinned transfers")
 class Driver:
     """The mock's controls. It starts with one device, which is described as the real one is."""
 
-    def __init__(self, path):
-        self.path = path
-        self._library = ctypes.CDLL(str(path))
+    def __init__(self):
+        self.path = os.environ["LANEWISE_OPENCL_LIBRARY"]
+        self._library = ctypes.CDLL(self.path)
         self._library.mock_number.restype = ctypes.POINTER(ctypes.c_int64)
 
     def __getitem__(self, name):
@@ -107,27 +108,26 @@ def mock_library(tmp_path_factory):
     return library
 
 
+def run_served(run_python, driver, variables, function, *arguments, **more):
+    """Gives `function(driver(), *arguments)`. Its arguments and its result are literals."""
+    code = f"""
+        import sys
+        sys.path.insert(0, {str(TESTS)!r})
+        from mock_driver import serve
+        from {driver.__module__} import {driver.__name__} as Driver
+        serve({function.__module__!r}, {function.__name__!r}, {arguments!r}, Driver())
+    """
+    return ast.literal_eval(run_python(code, **variables | more))
+
+
 @pytest.fixture
 def run_mocked(opencl, mock_library, run_python):
-    """Gives `function(driver, *arguments)`. Its arguments and its result are literals."""
-
-    def run(function, *arguments, **variables):
-        code = f"""
-            import sys
-            sys.path.insert(0, {str(TESTS)!r})
-            from mock_driver import serve
-            serve({function.__module__!r}, {function.__name__!r}, {arguments!r})
-        """
-        output = run_python(code, LANEWISE_OPENCL_LIBRARY=str(mock_library), **variables)
-        return ast.literal_eval(output)
-
-    return run
+    return partial(run_served, run_python, Driver, {"LANEWISE_OPENCL_LIBRARY": str(mock_library)})
 
 
-def serve(module, name, arguments):
-    """The child's half of `run_mocked`."""
+def serve(module, name, arguments, driver):
+    """The child's half of `run_served`."""
     function = getattr(importlib.import_module(module), name)
-    driver = Driver(os.environ["LANEWISE_OPENCL_LIBRARY"])
     try:
         print(repr(getattr(function, "body", function)(driver, *arguments)))
     except Exception as error:  # Its asserts are not rewritten, so the variables must explain.
@@ -135,13 +135,13 @@ def serve(module, name, arguments):
         sys.exit("".join(report.format()))
 
 
-def mocked(body):
-    """Makes a test of a function for `run_mocked`, whose later arguments are parametrized."""
+def mocked(body, runner="run_mocked"):
+    """Makes a test of a function for that fixture, whose later arguments are parametrized."""
     driver, *parameters = inspect.signature(body).parameters.values()
 
-    def test(run_mocked, **arguments):
-        run_mocked(body, *[arguments[each.name] for each in parameters])
+    def test(**arguments):
+        arguments[runner](body, *[arguments[each.name] for each in parameters])
 
     test.body = body
-    test.__signature__ = inspect.Signature([driver.replace(name="run_mocked"), *parameters])
+    test.__signature__ = inspect.Signature([driver.replace(name=runner), *parameters])
     return test

@@ -47,12 +47,12 @@ LIMITS = {
 
 
 @every_activation
-def test_accurate_over_the_whole_range(activation):
+def test_accurate_over_the_whole_range(activation, flushed):
     magnitudes = np.concatenate(
         [np.linspace(0, 12, 1201), np.linspace(12, 110, 393), np.geomspace(1e-44, 3e38, 400)]
     )
     x = floats([*magnitudes, *-magnitudes, np.inf, -np.inf, np.nan])
-    Call("activate", activation=activation).check(x)
+    Call("activate", activation=activation).check(flushed(x))
 
 
 @pytest.mark.large

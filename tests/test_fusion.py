@@ -9,6 +9,7 @@ import weakref
 import numpy as np
 import pytest
 from arrays import ARRANGEMENTS, normal, pick, poisoned, small_integers, with_special_values
+from conftest import GPUS
 from graphs import RandomGraph
 from numpy.testing import assert_allclose, assert_array_equal
 from typed import FLOATS, WHOLE, Typed
@@ -52,7 +53,7 @@ def test_random_graphs(rng, sweep, target, part):
         if out[-1].shape == inputs[0].shape:
             out[-1] = inputs[0]
         graph.verify(plan.run(*inputs, out=tuple(out)))
-    assert grouped > 20 or target == "opencl"
+    assert grouped > 20 or target in GPUS
 
 
 @pytest.mark.usefixtures("tiny_tiles", "target")
@@ -112,7 +113,7 @@ def test_runs_of_arithmetic_with_constants(rng, sweep, target, dtype):
         with np.errstate(all="ignore"):
             expected = function(x, np)
         result = lw.configure(function, x).run(x)
-        if target == "opencl":  # Its division is not exact, and it may fuse a product with a sum.
+        if target in GPUS:  # Its division is not exact, and it may fuse a product with a sum.
             size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             assert_allclose(result, expected, 1e-6, 1e-6 * size)
         else:
@@ -273,7 +274,7 @@ def test_fuse_configures_each_signature_once(rng):
 def test_fuse_takes_tensors_and_nests(rng, target):
     inner = lw.fuse(lambda x: x * 2)
     outer, x = lw.fuse(lambda x, y: inner(x) + y), small_integers(rng, (4, 5))
-    t = lw.to_device(x, "opencl" if target == "opencl" else "cpu")
+    t = lw.to_device(x, target if target in GPUS else "cpu")
     assert_array_equal(outer(t, x).numpy(), x * 3)
 
 

@@ -31,8 +31,8 @@ CHAINS = {
 
 
 @pytest.fixture
-def gpu(opencl):
-    return find_gpu("tests", opencl)
+def gpu(gpu_id):
+    return find_gpu("tests", gpu_id)
 
 
 @pytest.fixture
@@ -109,6 +109,7 @@ def test_spliced_steps_round_and_wrap_as_they_would_alone(gpu):
     assert_array_equal(lw.configure(chain, x, n, device=gpu.id).run(x, n), chain(x, n))
 
 
+@pytest.mark.only_on("opencl")
 def test_float64_work_is_spliced_into_a_float32_kernel(rng, gpu):
     def chain(x):
         return lw.max((x - 1e9).astype("float32"), 1).astype("float64") + 1e9

@@ -1,9 +1,8 @@
 """The GPU kernels are free of races, keep to their dialect, and are built once for any batch."""
 
+import math
 import os
 import re
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -26,10 +25,10 @@ SOME_OPERATORS = ("sum", "argmax", "l2_normalize", "batch_norm", "max_pool", "pa
 
 
 @pytest.fixture
-def gpu(opencl):
+def gpu(gpu_id):
     """The device, with no call remembered from before the test or kept after it."""
     CACHE.clear()
-    yield find_gpu("tests", opencl)
+    yield find_gpu("tests", gpu_id)
     CACHE.clear()
 
 
@@ -146,57 +145,14 @@ def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
     assert "data race" in log
 
 
-@pytest.fixture
-def assert_glsl(tmp_path):
-    """Checks that programs compile as GLSL."""
-    if not shutil.which("glslangValidator"):
-        pytest.skip("apt-get install glslang-tools")
-    prelude = (TESTS / "glsl_prelude.glsl").read_text()
-
-    def check(programs):
-        for i, (name, defines) in enumerate(programs):
-            text = "#version 310 es\n" + sources.program_text(name, defines, prelude)
-            (tmp_path / f"{name}{i}.comp").write_text(text)
-        command = ["glslangValidator", *tmp_path.iterdir()]
-        result = subprocess.run(command, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout
-
-    return check
-
-
 @pytest.mark.kernel_tools
-@pytest.mark.process
-def test_every_kernel_is_also_glsl(gpu, programs, assert_glsl, monkeypatch, dtype):
+@pytest.mark.only_on("gles")
+def test_the_tours_reach_every_kernel_and_are_right_as_glsl(gpu, programs, monkeypatch, dtype):
     monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
     check_tour(gpu.id, dtype)
-    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - {
-        "average",
-        "transpose",
-    }
-    assert_glsl(programs.values())
-
-
-@pytest.mark.kernel_tools
-@pytest.mark.process
-def test_kernels_of_other_types_are_glsl_unless_they_compute_in_64_bits(gpu, programs, assert_glsl):
-    check_typed_tour(gpu.id)
-    narrow = [
-        (name, defines)
-        for name, defines in programs.values()
-        if not (defines["USES_DOUBLE"] or defines["USES_LONG"])
-    ]
-    assert {name for name, _ in narrow} == set(sources.KERNELS) - {"transpose"}
-    assert_glsl(narrow)
-
-
-@pytest.mark.kernel_tools
-@pytest.mark.process
-def test_spliced_work_is_glsl_with_four_buffers(gpu, programs, assert_glsl, monkeypatch):
-    monkeypatch.setattr(gpu, "max_buffers", 4)
-    check_fused_tour(gpu.id)
-    assert "transpose" in {name for name, _ in programs.values()}
-    assert max(defines["BUFFERS"].count("Block") for _, defines in programs.values()) == 4
-    assert_glsl(programs.values())
+    check_fused_tour(gpu.id) if dtype == "float32" else check_typed_tour(gpu.id)
+    others = {"average" if dtype == "float32" else "transpose"}
+    assert {name for name, _ in programs.values()} == set(sources.KERNELS) - others
 
 
 @pytest.mark.usefixtures("either_fence")
@@ -210,6 +166,7 @@ def test_lines_that_are_cut_into_segments(rng, gpu, dtype):
 
 
 @pytest.mark.usefixtures("either_fence")
+@pytest.mark.only_on("opencl")
 def test_lines_of_wide_lanes_that_are_cut_into_segments(rng, gpu):
     for name, dtype in ("sum", "uint8"), ("argmin", "int64"), ("prod", "float64"):
         call = Typed(name, 0)
@@ -228,6 +185,7 @@ def test_long_lines_across_rows_are_scaled_by_a_map(rng, gpu, monkeypatch, dtype
         check_on(gpu.id, call, with_special_values(rng, x, 0.001), in_place=True)
 
 
+@pytest.mark.only_on("opencl")
 def test_kernels_that_count_in_64_bits(gpu, programs, monkeypatch):
     monkeypatch.setattr(builder, "LONG_INDEX_FROM", 0)
     check_tour(gpu.id, "float32", SOME_OPERATORS)
@@ -256,6 +214,11 @@ def test_random_windows_that_are_compiled_in(rng, gpu, programs, monkeypatch):
     assert all(defines["IS_FIXED"] for _, defines in programs.values())
 
 
+def largest_batch(gpu):
+    """Slices have kernels of their own."""
+    return 100_000 if gpu.max_binding == math.inf else 10_000
+
+
 def test_a_new_batch_size_needs_no_new_kernel(rng, gpu, programs):
     image, table = (4, 12, 14), (3,)
     axes = [None, 0, 1, (2, 3), (0, 2, 3), (0, 1)]
@@ -276,7 +239,7 @@ def test_a_new_batch_size_needs_no_new_kernel(rng, gpu, programs):
     for call, shape in cases:
         programs.clear()
         counts = []
-        for batch in (1, 2, 3, 4, 7, 64, 1000, 100_000):
+        for batch in (1, 2, 3, 4, 7, 64, 1000, largest_batch(gpu)):
             lw.configure(call, lw.TensorInfo((batch, *shape)), device=gpu.id)
             counts.append(len(programs))
         assert counts == counts[:1] * len(counts), call
@@ -286,7 +249,7 @@ def test_a_new_batch_size_of_integers_needs_no_new_kernel(gpu, programs):
     for call in Call("sum"), Call("mean", (0, 2)), Call("sum", 1), Call("avg_pool", "global"):
         programs.clear()
         counts = set()
-        for batch in (1, 3, 1000, 100_000):
+        for batch in (1, 3, 1000, largest_batch(gpu)):
             info = lw.TensorInfo((batch, 4, 12, 14), "uint8", scale=0.1)
             lw.configure(call, info, device=gpu.id)
             counts.add(len(programs))
@@ -333,10 +296,12 @@ def test_a_new_scale_or_zero_point_needs_no_new_kernel(gpu, programs):
 @pytest.mark.parametrize("error", ["1.0000004f", "0.9999996f"])
 def test_quantizing_is_exact_although_division_is_not(rng, gpu, monkeypatch, error):
     read = sources._read
-    assert "clamp(a / b," in read("conversions")
+    assert "clamp(divided(a, b)," in read("conversions.cl")
     monkeypatch.setattr(gpu, "_built", {})
     monkeypatch.setattr(
-        sources, "_read", lambda name: read(name).replace("clamp(a / b,", f"clamp(a / b * {error},")
+        sources,
+        "_read",
+        lambda name: read(name).replace("(divided(a, b),", f"(divided(a, b) * {error},"),
     )
     for scale in np.float32([*rng.uniform(0.01, 3, 8), 1, 1e-37, 1e-42, 1e33]):
         ties = np.arange(-32768, 32768, 0.5, dtype=np.float32) * scale
@@ -360,11 +325,11 @@ def test_statistics_of_any_range_are_read_without_float64(gpu):
 
 
 @pytest.mark.parametrize("statistic_type", [*WHOLE, *FLOATS])
-@pytest.mark.parametrize("x_type", ["float32", "float64"])
-def test_statistics_may_have_any_type(rng, gpu, x_type, statistic_type):
+def test_statistics_may_have_any_type(rng, gpu, statistic_type):
     call = Typed("astype", statistic_type)
     mean, var = call.sample(rng, (2, 5), statistic_type)
     var = np.where(var > 0, var, var.dtype.type(1))
-    x = normal(rng, (3, 5), x_type)
-    y = lw.batch_norm(*[lw.to_device(each, gpu.id) for each in (x, mean, var)]).numpy()
-    Typed("batch_norm", mean.astype(np.float64), var.astype(np.float64)).verify(x, y)
+    for x_type in ["float32"] + ["float64"] * gpu.properties.has_float64:
+        x = normal(rng, (3, 5), x_type)
+        y = lw.batch_norm(*[lw.to_device(each, gpu.id) for each in (x, mean, var)]).numpy()
+        Typed("batch_norm", mean.astype(np.float64), var.astype(np.float64)).verify(x, y)

@@ -73,10 +73,10 @@ def test_squares_may_overflow_or_underflow():
 
 
 @pytest.mark.parametrize("epsilon", [1e-12, 0, 1e-60])
-def test_rescued_vectors_leave_their_neighbours_alone(rng, epsilon):
+def test_rescued_vectors_leave_their_neighbours_alone(rng, epsilon, flushed):
     for shape, axis in PATHS:
         scales = rng.choice([1, 1, 1, 0, 1e-41, 1e-25, 1e-21, 1e20, 3e38], shape[1 - axis])
-        x = floats(rng.uniform(-1, 1, shape) * np.expand_dims(scales, axis))
+        x = flushed(floats(rng.uniform(-1, 1, shape) * np.expand_dims(scales, axis)))
         call = Call("l2_normalize", axis, epsilon=epsilon)
         call.check_guarded(x)
         call.check(ARRANGEMENTS["every other column"](x))

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from arrays import ARRANGEMENTS, TAIL_LENGTHS, guarded, normal, pick, poisoned, with_special_values
+from conftest import GPUS
 from numpy.testing import assert_allclose, assert_array_equal
 from typed import INTEGERS, WHOLE, integers, quantized_sample
 
@@ -163,14 +164,14 @@ def test_a_quantized_tensor_takes_part_as_its_values(rng, axis):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_functions_over_the_whole_range(rng, target, name, dtype):
     info = np.finfo(dtype)
-    least = info.minexp + 3 if target == "opencl" else info.minexp - info.nmant
+    least = info.minexp + 3 if target in GPUS else info.minexp - info.nmant
     sizes = 2.0 ** rng.uniform(least, info.maxexp - 3, 3000)
     edges = [0, np.inf, np.nan, 1, 8192, *np.log([info.max, info.tiny]) * 0.9999]
     x = np.concatenate([sizes, edges, rng.uniform(0, 5, 3000), rng.uniform(0, 800, 3000)])
     x = np.concatenate([x, -x]).astype(dtype)
     expected = FUNCTIONS[name](x.astype(np.float64)).astype(dtype)
     rtol = (2e-5 if name == "tanh" else 1e-6) if dtype == "float32" else 1e-14
-    atol = rtol if name in ("sin", "cos") and target == "opencl" else info.tiny
+    atol = rtol if name in ("sin", "cos") and target in GPUS else info.tiny
     assert_allclose(getattr(lw, name)(x), expected, rtol=rtol, atol=atol)
 
 

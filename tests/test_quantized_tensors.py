@@ -211,26 +211,26 @@ def test_normalizing_and_activating_channels_makes_no_copy(target):
 
 
 @either_scaling
-def test_moving_to_a_device_and_back(opencl, t):
-    there = lw.to_device(t, opencl)
-    assert there.device == opencl
+def test_moving_to_a_device_and_back(gpu_id, t):
+    there = lw.to_device(t, gpu_id)
+    assert there.device == gpu_id
     for twin in (there, lw.to_device(there, "cpu"), pickle.loads(pickle.dumps(there))):
         assert contents(twin) == contents(t)
-    wrapped = lw.quantized(lw.to_device(CODES, opencl), t.scale, t.zero_point, axis=t.axis)
-    assert (wrapped.device, contents(wrapped)) == (opencl, contents(t))
+    wrapped = lw.quantized(lw.to_device(CODES, gpu_id), t.scale, t.zero_point, axis=t.axis)
+    assert (wrapped.device, contents(wrapped)) == (gpu_id, contents(t))
     with pytest.raises(TypeError, match=r"\.codes.*dequantize"):
         there.numpy()
 
 
 @pytest.mark.parametrize("axis", [None, 1])
-def test_operators_run_where_the_tensor_lives(rng, opencl, axis):
+def test_operators_run_where_the_tensor_lives(rng, gpu_id, axis):
     t = quantized_sample(rng, (2, 3, 4, 6), "uint8", axis)
     calls = [Typed("avg_pool", 2), Typed("max_pool", 2, return_indices=True), Typed("dequantize")]
     for call in calls:
-        results = call(lw.to_device(t, opencl))
-        assert {result.device for result in as_tuple(results)} == {opencl}
-        out = like(results, lambda y: lw.to_device(blank_like(y), opencl))
-        lw.configure(call, t, device=opencl).run(lw.to_device(t, opencl), out=out)
+        results = call(lw.to_device(t, gpu_id))
+        assert {result.device for result in as_tuple(results)} == {gpu_id}
+        out = like(results, lambda y: lw.to_device(blank_like(y), gpu_id))
+        lw.configure(call, t, device=gpu_id).run(lw.to_device(t, gpu_id), out=out)
         for each in (results, out):
             call.verify(t, like(each, lambda y: y if is_quantized(y) else y.numpy()))
 

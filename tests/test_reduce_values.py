@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from arrays import ARRANGEMENTS, floats, normal, small_integers
 from calls import EXTREMES, SUM_ERROR, Call, assert_within
+from conftest import GPUS
 
 import lanewise as lw
 
@@ -126,9 +127,9 @@ def test_a_product_never_leaves_the_range_on_the_way():
             Call("prod", 1).check(columns.T.copy())
 
 
-def test_a_product_may_hold_subnormal_factors_or_end_out_of_range():
+def test_a_product_may_hold_subnormal_factors_or_end_out_of_range(flushed):
     rows = [[1e-42, 1e38, 1e4], [3e38, 3e38, 1e-40], [1e30, -1e30, 1], [1e-30, 1e-30, 1]]
-    Call("prod", 1).check(floats([*rows, [0, np.inf, 1]]))
+    Call("prod", 1).check(flushed(floats([*rows, [0, np.inf, 1]])))
 
 
 def test_nan_wins_in_any_position(dtype):
@@ -225,7 +226,7 @@ def test_a_standard_deviation_survives_squares_that_underflow(rng, target, shape
     signs = np.sign(x[:1]).repeat(4096, 0)
     signs[::2] *= -1
     np.testing.assert_allclose(lw.std(signs * 1e-200, 0), 1e-200, rtol=1e-13)
-    if target != "opencl":
+    if target not in GPUS:
         np.testing.assert_allclose(lw.std(floats(x * 1e-25), 0), x.std(0) * 1e-25, rtol=1e-5)
 
 

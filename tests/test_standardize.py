@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from arrays import ARRANGEMENTS, EDGE_LENGTHS, guarded, normal, pick
+from conftest import GPUS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lanewise as lw
@@ -97,7 +98,7 @@ def test_a_large_mean_costs_layer_norm_nothing(rng, length):
 @pytest.mark.parametrize("name", NORMS)
 @pytest.mark.parametrize("length", [5, 300, 20000])
 def test_squares_that_leave_the_range(rng, target, name, length):
-    sizes = np.float32([1, 1e25, 1e37] + [1e-25] * (target != "opencl"))
+    sizes = np.float32([1, 1e25, 1e37] + [1e-25] * (target not in GPUS))
     x = normal(rng, (len(sizes), length)) * sizes[:, None]
     check(name, x, epsilon=0)
     check(name, x, out=x)

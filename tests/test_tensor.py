@@ -14,9 +14,9 @@ SHAPE = (2, 3, 6, 7)
 CHANNELS_LAST = (0, 2, 3, 1)
 
 
-@pytest.fixture(params=["cpu", "opencl"])
-def device(request, opencl):
-    return opencl if request.param == "opencl" else "cpu"
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request, gpu_id):
+    return gpu_id if request.param == "gpu" else "cpu"
 
 
 def fetched(results):
@@ -72,19 +72,20 @@ def test_a_tensor_shares_nothing_with_its_source_or_its_copies(device, size):
     assert (tensor.numpy() == 1).all()
 
 
-def test_tensors_move_between_devices(opencl, rng):
+def test_tensors_move_between_devices(gpu_id, rng):
     x = in_order(normal(rng, SHAPE), CHANNELS_LAST)
-    there = lw.to_device(lw.to_device(x, "cpu"), "opencl")
+    there = lw.to_device(lw.to_device(x, "cpu"), gpu_id)
     back = lw.to_device(there, "cpu")
-    assert (there.device, back.device, back.strides) == (opencl, "cpu", x.strides)
+    assert (there.device, back.device, back.strides) == (gpu_id, "cpu", x.strides)
     assert bits(back.numpy()) == bits(x)
-    assert lw.to_device(there, "opencl") is there
+    assert lw.to_device(there, gpu_id.partition(":")[0]) is there
     assert lw.to_device(back, "cpu") is back
 
 
-def test_a_listed_device_serves_as_its_name(opencl):
-    cpu, best, *_ = lw.devices()
-    assert (cpu.id, best.id) == ("cpu", opencl)
+def test_a_listed_device_serves_as_its_name(gpu_id):
+    cpu, *others = lw.devices()
+    best = next(each for each in others if each.id.startswith(gpu_id.partition(":")[0]))
+    assert (cpu.id, best.id) == ("cpu", gpu_id)
     for each in (cpu, best):
         assert lw.to_device([1.0], each).device == each.id
         assert lw.configure(lw.sum, np.ones(9, np.float32), device=each).device == each.id
@@ -112,9 +113,9 @@ def test_a_tensor_converts_like_an_array(device):
     assert repr(pair) == f"Tensor((2,), 'float32', device='{device}')"
 
 
-def test_a_gpu_tensor_cannot_be_viewed_as_an_array(opencl):
+def test_a_gpu_tensor_cannot_be_viewed_as_an_array(gpu_id):
     with pytest.raises(ValueError, match="without a copy"):
-        lw.to_device([1.0], opencl).__array__(copy=False)
+        lw.to_device([1.0], gpu_id).__array__(copy=False)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +127,7 @@ def test_only_plain_real_numbers_are_moved(device, x):
 
 
 @pytest.mark.parametrize("name", ["cuda", "opencl:99", "opencl:", "opencl:-1", "", None, 0])
-def test_an_unknown_device_is_refused(opencl, name):
+def test_an_unknown_device_is_refused(gpu_id, name):
     error = ValueError if isinstance(name, str) else TypeError
     with pytest.raises(error, match=r"to_device: .*opencl"):
         lw.to_device([1.0], name)
@@ -185,9 +186,9 @@ def test_out_may_have_another_order_of_axes(device, rng):
         call.verify(x, fetched(out))
 
 
-def test_a_wrong_out_is_refused_and_left_untouched(device, opencl, rng):
+def test_a_wrong_out_is_refused_and_left_untouched(device, gpu_id, rng):
     x = normal(rng, (4, 5))
-    elsewhere = opencl if device == "cpu" else "cpu"
+    elsewhere = gpu_id if device == "cpu" else "cpu"
     tensor = lw.to_device(x, device)
     for source, out, error, message in [
         (tensor, poisoned((4, 5)), TypeError, f"must be a Tensor on {device}"),
@@ -226,10 +227,10 @@ def test_a_second_input_may_lie_in_another_order_or_on_the_host(device, rng, mov
         call.verify(x, result.numpy())
 
 
-def test_inputs_on_two_devices_are_refused(opencl):
+def test_inputs_on_two_devices_are_refused(gpu_id):
     x = np.ones(1, np.float32)
-    with pytest.raises(ValueError, match=f"l2_normalize: .*on cpu and {opencl}.*to_device"):
-        lw.l2_normalize(lw.to_device(x, opencl), sum_squares=lw.to_device(x, "cpu"))
+    with pytest.raises(ValueError, match=f"l2_normalize: .*on cpu and {gpu_id}.*to_device"):
+        lw.l2_normalize(lw.to_device(x, gpu_id), sum_squares=lw.to_device(x, "cpu"))
 
 
 @pytest.mark.parametrize(
@@ -239,22 +240,22 @@ def test_inputs_on_two_devices_are_refused(opencl):
         ("int64", [-1, 6, 2**32, 2**32 + 1, 1 - 2**32, -(2**63)]),
     ],
 )
-def test_unpooling_on_a_gpu_ignores_indices_outside_the_plane(opencl, index_type, outside):
+def test_unpooling_on_a_gpu_ignores_indices_outside_the_plane(gpu_id, index_type, outside):
     # A stray write would land in a neighbouring plane, or on cell 0 or 1 by wrapping around.
     indices = np.tile(np.array([4, *outside], index_type), (1, 3, 1))
     x = np.arange(1, 22, dtype=np.float32).reshape(indices.shape)
     expected = np.zeros((1, 3, 6), np.float32)
     expected[..., 4] = x[..., 0]
-    out = blank_on(opencl, expected)
-    lw.max_unpool(lw.to_device(x, opencl), indices, (6,), layout="NCW", out=out)
+    out = blank_on(gpu_id, expected)
+    lw.max_unpool(lw.to_device(x, gpu_id), indices, (6,), layout="NCW", out=out)
     assert bits(out.numpy()) == bits(expected)
 
 
-def test_several_threads_share_a_device(opencl):
+def test_several_threads_share_a_device(gpu_id):
     def totals(n):
         # The same kernels with other arguments in each thread, and transfers of either size.
         x = np.full(1000 * n + 1, n, np.float32)
-        return {float(lw.sum(lw.activate(lw.to_device(x, opencl), "relu"))) for _ in range(40)}
+        return {float(lw.sum(lw.activate(lw.to_device(x, gpu_id), "relu"))) for _ in range(40)}
 
     totals(1)
     with ThreadPoolExecutor(8) as threads:
@@ -262,11 +263,11 @@ def test_several_threads_share_a_device(opencl):
 
 
 @pytest.mark.parametrize("is_resident", [False, True])
-def test_a_direct_batch_norm_sees_its_statistics_change(opencl, is_resident):
-    x = lw.to_device(np.full((2, 3), 9, np.float32), opencl)
+def test_a_direct_batch_norm_sees_its_statistics_change(gpu_id, is_resident):
+    x = lw.to_device(np.full((2, 3), 9, np.float32), gpu_id)
     mean, var = np.full(3, 3, np.float32), np.full(3, 4, np.float32)
     if is_resident:
-        mean, var = lw.to_device(mean, opencl), lw.to_device(var, opencl)
+        mean, var = lw.to_device(mean, gpu_id), lw.to_device(var, gpu_id)
 
     def value(epsilon=0, **others):
         return lw.batch_norm(x, mean, var, epsilon=epsilon, **others).numpy()[0, 0]

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
 namespace lanewise::gpu {
@@ -14,6 +16,17 @@ bool forked = false;  // Written only in a new child, which has one thread.
 void watch_for_forks() {
   static const int error = pthread_atfork(nullptr, nullptr, [] { forked = true; });
   if (error) throw std::bad_alloc();
+}
+
+void skip_exit_handlers_if_forked() {
+#ifdef __GLIBC__
+  const auto leave = [](int status, void*) {
+    if (!forked) return;
+    std::fflush(nullptr);
+    std::_Exit(status);
+  };
+  if (on_exit(leave, nullptr)) throw std::bad_alloc();
+#endif
 }
 
 bool is_forked() { return forked; }

@@ -54,6 +54,8 @@ std::unique_ptr<Context> open_best(const Egl& egl, Discovery& found) {
       const Handle display = candidate.display();
       if (!display) throw std::runtime_error("it has no driver");
       auto context = std::make_unique<Context>(egl, display);
+      if (context->properties.driver.find("Mesa") != std::string::npos)
+        skip_exit_handlers_if_forked();
       if (!best || context->properties.kind != "cpu") best = std::move(context);
     } catch (const std::runtime_error& error) {
       found.notes.push_back(candidate.name + ": " + error.what());

@@ -152,7 +152,7 @@ def _unspliced(device: _native.Properties, form: forms.Form, x: View, y: View) -
             is_bounded = 0 not in axes  # A new batch size must find its kernel built.
             return _totalling(fold, x, y, math.prod([x.shape[axis] for axis in axes]), is_bounded)
         case forms.Window(fold="sum_squares") if x.itemsize == INT64.itemsize and is_integer:
-            return in_reals(x, y, FLOAT64 if device.has_float64 else FLOAT32)  # For the range.
+            return in_reals(x, y, FLOAT64)  # For the range.
         case forms.Window(fold, windows) if is_integer:
             return _totalling(fold, x, y, math.prod([window.size for window in windows]), True)
         case forms.Statistics():

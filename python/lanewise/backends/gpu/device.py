@@ -71,6 +71,7 @@ class Gpu:
         traits = {
             "NVIDIA_GENERATION": self.properties.nvidia_generation,
             "FOLLOWS_IEEE": self.vendor.follows_ieee,
+            "STREAMS": self.vendor.streams,
             "IS_MESA": "Mesa" in self.properties.driver,
         }
         while True:

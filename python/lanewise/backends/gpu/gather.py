@@ -126,9 +126,10 @@ def _launch(
     for i, axis in enumerate(axes):
         extent, n, before, x_stride, y_stride, is_padded = axis
         along, period = ceil_div(extent, depth) if i == deep else extent, axis.period(form.mode)
+        border = form.mode.upper() if is_padded or before else "NO_BORDER"
         table += [
             divisor(along, builder.is_long, y_stride // unit),
-            (n, before, x_stride // unit, borders[form.mode.upper() if is_padded else "NO_BORDER"]),
+            (n, before, x_stride // unit, borders[border]),
             divisor(period, builder.is_long, -before % period),
         ]
         items *= along

@@ -18,6 +18,9 @@ class Vendor(NamedTuple):
     # GLSL promises none of these: fma rounds once, packing halves rounds to the nearest, and NaN
     # is neither less nor greater.
     follows_ieee: bool = False
+    # The places in an array where groups work at once, in GLSL. Past 512 MiB, NVIDIA's driver
+    # leaves the GPU waiting at each new page, and with one place nothing else goes on meanwhile.
+    streams: int = 1
     units: int = 8  # Assumed where the driver does not tell, as OpenGL ES does not.
 
 
@@ -36,7 +39,9 @@ VENDORS = (
     Vendor(
         "^cuda ", group=256, items_per_unit=2048, needs_flush=False, has_device_fence=True, growth=4
     ),
-    Vendor("^gles NVIDIA", 256, 2048, has_device_fence=True, growth=4, follows_ieee=True),
+    Vendor(
+        "^gles NVIDIA", 256, 2048, has_device_fence=True, growth=4, follows_ieee=True, streams=32
+    ),
     Vendor("NVIDIA", group=256, items_per_unit=2048),
     # Four wavefronts of 64, which is the most that AMD's drivers allow by default.
     Vendor("Advanced Micro Devices|AMD", group=256, items_per_unit=2048, units=32),
