@@ -133,6 +133,17 @@ def test_operands_far_apart_in_one_buffer_take_one_binding(numbers):
 
 
 @strictly
+def test_extremes_beside_their_indices(numbers):
+    numbers["binding"] = SMALL_BINDING
+    x = normal(np.random.default_rng(0), (3, 5000))
+    for axis in (0, 1):
+        both = lw.fuse(lambda x, axis: (lw.max(x, axis), lw.argmax(x, axis)))
+        extremes, indices = both(lw.to_device(x, "gles"), axis)
+        assert_array_equal(extremes.numpy(), x.max(axis))
+        assert_array_equal(indices.numpy(), x.argmax(axis))
+
+
+@strictly
 def test_a_window_that_no_binding_holds_is_refused(numbers):
     numbers["binding"] = SMALL_BINDING
     call = Call("max_pool", 60, return_indices=True)

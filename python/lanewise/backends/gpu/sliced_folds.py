@@ -22,7 +22,8 @@ from lanewise.backends.views import View, ceil_div, dense_strides
 
 
 def _on(job: Job, x: View, y: View, extremes: View | None = None) -> Job:
-    return job._replace(arithmetic=job.arithmetic._replace(x=x, y=y), y=y, extremes=extremes)
+    arithmetic = job.arithmetic._replace(x=x, y=x if job.fold.startswith("ARG") else y)
+    return job._replace(arithmetic=arithmetic, y=y, extremes=extremes)
 
 
 def _unused(view: View, states: View) -> View:
