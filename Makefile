@@ -13,7 +13,7 @@ SAMPLE ?= --every 5
 # Some tests take gigabytes, which limits the processes.
 PYTEST = $(BIN)/pytest -n auto --maxprocesses 4 $(PYTEST_FLAGS)
 
-.PHONY: demo test test-gpu test-gpu-kernels test-arm test-x86 test-sanitized test-latest
+.PHONY: demo test test-gpu test-gpu-kernels test-gles-minimums test-arm test-x86 test-sanitized test-latest
 .PHONY: bench count-arm lint format clean
 
 demo: .venv/installed ## Find look-alike patches in a photograph: make demo IMAGE=photo.jpg
@@ -22,11 +22,14 @@ demo: .venv/installed ## Find look-alike patches in a photograph: make demo IMAG
 test: .venv/installed ## Test every target that this CPU can run
 	$(PYTEST) -m "not gpu and not kernel_tools"
 
-test-gpu: .venv/installed ## Test on OpenCL
-	$(PYTEST) -m "gpu and not kernel_tools"
+test-gpu: .venv/installed ## Test on OpenCL and OpenGL ES
+	$(PYTEST) --glslang -m "gpu and not kernel_tools"
 
-test-gpu-kernels: .venv/installed ## Run the GPU kernels under Oclgrind, and compile them as GLSL
-	$(PYTEST) -m kernel_tools
+test-gpu-kernels: .venv/installed ## Run the GPU kernels under Oclgrind
+	$(PYTEST) --targets opencl -m kernel_tools
+
+test-gles-minimums: .venv/installed ## Test on a device with only what OpenGL ES 3.1 promises
+	$(PYTEST) --targets gles --gles-minimums --glslang -m "gpu and not process"
 
 test-arm: .venv/installed ## Test NEON under qemu
 	tools/emulate aarch64 cortex-a53 -m pytest --targets neon $(KERNEL_TESTS) $(PYTEST_FLAGS)
@@ -41,7 +44,7 @@ test-sanitized: .venv/installed ## Test under AddressSanitizer and UBSan
 
 test-latest: ## Test a plain `pip install` on the latest Python
 	$(LATEST_PYTHON) -m venv build/latest
-	build/latest/bin/pip install -q ".[bfloat16]" pytest
+	build/latest/bin/pip install -q --config-settings=build-dir=build/latest-native ".[bfloat16]" pytest
 	build/latest/bin/pytest --targets portable -m "not large and not peers and not kernel_tools" \
 		--ignore tests/test_demo.py $(PYTEST_FLAGS)
 

@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--first", type=_positive, metavar="N", help="only the first N cases, before other filters")
 
     add = parser.add_argument_group("the race").add_argument
-    add("--device", default="cpu", metavar="ID", help="cpu (the default), opencl, opencl:1, ...")
+    add("--device", default="cpu", metavar="ID", help="cpu (the default), opencl, opencl:1 or gles")
     add("--scaling", action="store_true", help="no race: time two threads, and ten times the input")
     add("--tune", action="store_true", help="on a GPU, configure plans with tune=True")
     add(

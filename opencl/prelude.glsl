@@ -54,8 +54,8 @@ int place_of(uint turn, uint each) {
 }
 
 #define item_id() int(gl_LocalInvocationID.x)
-#define sync() (memoryBarrierShared(), barrier())
-#define sync_buffers() (groupMemoryBarrier(), barrier())
+#define sync() { memoryBarrierShared(); barrier(); }
+#define sync_buffers() { groupMemoryBarrier(); barrier(); }
 #define device_fence() memoryBarrierBuffer()
 
 #define to_float float

@@ -15,6 +15,7 @@ import lanewise as lw
 from lanewise import _native, dispatch
 from lanewise.backends.cpu.target import current as current_cpu_target
 from lanewise.backends.device import find_gpu
+from lanewise.backends.gpu.apis import APIS
 from lanewise.backends.gpu.compile import Compiler, for_arrays
 from lanewise.backends.gpu.support import require_support
 from lanewise.dispatch import CACHE, select_target
@@ -25,9 +26,14 @@ from lanewise.plan import _trace
 pytest.register_assert_rewrite("arrays", "calls", "typed")
 
 OPENCL, GLES = GPUS = "opencl", "gles"
-# The tests build hundreds of kernels and run each briefly. PoCL takes seconds to optimize one, and
-# would build it again for its group size.
-QUICK_POCL = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
+# The tests build hundreds of kernels and run each briefly. PoCL and llvmpipe take seconds to
+# optimize one, and PoCL would build it again for its group size.
+QUICK_BUILDS = {
+    "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable",
+    "POCL_WORK_GROUP_SPECIALIZATION": "0",
+    "GALLIVM_PERF": "nopt",
+    "LP_NATIVE_VECTOR_WIDTH": "128",
+}
 
 HOW_TO_TEST = {
     "neon": "apt-get install g++-aarch64-linux-gnu qemu-user, then make test-arm",
@@ -50,10 +56,13 @@ def pytest_addoption(parser):
     )
     parser.addoption("--glslang", action="store_true", help="check each GLSL kernel with glslang")
     parser.addoption("--every", type=int, default=1, metavar="N", help="run only one test in N")
+    parser.addoption(
+        "--opencl-every", type=int, default=1, metavar="N", help="the same for the opencl target"
+    )
 
 
 def pytest_configure(config):
-    for name, value in QUICK_POCL.items():
+    for name, value in QUICK_BUILDS.items():
         os.environ.setdefault(name, value)
     # Kept from run to run, and apart from the user's own kernels and tunings.
     os.environ["LANEWISE_CACHE_DIR"] = str(config.rootpath / "build" / "test-cache")
@@ -83,9 +92,13 @@ def pytest_collection_modifyitems(config, items):
         if not (api := _api_of(item)):
             return True
         if item.get_closest_marker("vast"):  # OpenGL ES cannot count that far.
-            return api == OPENCL and any(device.kind == "gpu" for device in lw.devices())
-        is_cpu_only = "target" in item.fixturenames and item.get_closest_marker("cpu_only")
-        return api in config.getoption("targets") and not is_cpu_only
+            is_asked = api == OPENCL and api in config.getoption("targets")
+            return is_asked and any(gpu.properties.kind == "gpu" for gpu in APIS[api].gpus())
+        if "target" in item.fixturenames:
+            every = config.getoption("opencl_every") if api == OPENCL else 1
+            if item.get_closest_marker("cpu_only") or zlib.crc32(item.name.encode()) % every:
+                return False
+        return api in config.getoption("targets")
 
     items[:] = list(filter(is_wanted, items))[:: config.getoption("every")]
     for item in filter(_api_of, items):
@@ -138,8 +151,6 @@ def _checked_as_gles(request, monkeypatch, tmp_path_factory):
         yield
         return
     gpu, sources = find_gpu("tests", _id_of(GLES)), []
-    if request.config.getoption("gles_minimums"):  # As a GPU that would like more.
-        monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(group=256, growth=4))
     build = gpu._load_or_compile
     monkeypatch.setattr(gpu, "_load_or_compile", lambda text: sources.append(text) or build(text))
     yield

@@ -122,7 +122,8 @@ def run_served(run_python, driver, variables, function, *arguments, **more):
 
 @pytest.fixture
 def run_mocked(opencl, mock_library, run_python):
-    return partial(run_served, run_python, Driver, {"LANEWISE_OPENCL_LIBRARY": str(mock_library)})
+    libraries = {"LANEWISE_OPENCL_LIBRARY": str(mock_library), "LANEWISE_EGL_LIBRARY": os.devnull}
+    return partial(run_served, run_python, Driver, libraries)
 
 
 def serve(module, name, arguments, driver):

@@ -51,6 +51,7 @@ struct {
 #define DECLARE(name, ...) \
   std::add_pointer_t<__VA_ARGS__> name = reinterpret_cast<decltype(name)>(find("gl" #name));
   LANEWISE_GL_FUNCTIONS(DECLARE)
+  DECLARE(CreateShaderProgramv, Uint(Uint, Int, const char* const*))
   DECLARE(GetProgramInterfaceiv, void(Uint, Uint, Uint, Int*))
 #undef DECLARE
 } gl;
@@ -112,9 +113,9 @@ void get_indexed(Uint name, Uint, Int* value) {
   *value = numbers[name == MAX_COMPUTE_WORK_GROUP_COUNT ? "groups" : "group"];
 }
 
-// No query gives a program's shared memory. So it is made to take all that is over the limit too,
-// and the real linker checks the sum.
-void shader_source(Uint shader, Int, const char* const* texts, const Int*) {
+// No query gives a program's shared memory. So a twin takes all that is over the limit too, and the
+// real linker checks the sum.
+void shader_source(Uint shader, Int count, const char* const* texts, const Int* lengths) {
   std::int64_t real = 0;
   gl.GetInteger64v(MAX_COMPUTE_SHARED_MEMORY_SIZE, &real);
   const std::string words = std::to_string((real - numbers["shared"]) / 4), entry = "void main() {";
@@ -122,9 +123,16 @@ void shader_source(Uint shader, Int, const char* const* texts, const Int*) {
   text.replace(text.find(entry), entry.size(),
                "shared uint ballast[" + words + "]; " + entry +
                    "if (gl_NumWorkGroups.z > 1u) atomicAdd(ballast[gl_NumWorkGroups.z], 1u);");
-  const char* const changed = text.c_str();
+  if (text.find("SHARED(", text.rfind("KERNEL(")) != text.npos) {
+    const char* const changed = text.c_str();
+    const Uint twin = gl.CreateShaderProgramv(COMPUTE_SHADER, 1, &changed);
+    Int is_linked = 0;
+    gl.GetProgramiv(twin, LINK_STATUS, &is_linked);
+    gl.DeleteProgram(twin);
+    require(is_linked, "too much shared memory, or another fault in the source");
+  }
   ++numbers["compiled"];
-  gl.ShaderSource(shader, 1, &changed, nullptr);
+  gl.ShaderSource(shader, count, texts, lengths);
 }
 
 void use_program(Uint program) {

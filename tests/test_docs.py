@@ -21,8 +21,9 @@ def examples_of(page):
 @pytest.mark.parametrize("page", [*filter(examples_of, PAGES)], ids=lambda page: page.name)
 def test_examples_run_and_their_assertions_hold(page, request):
     code = "\n".join(examples_of(page))
-    if '"opencl"' in code:
-        request.getfixturevalue("opencl")
+    for api in ("opencl", "gles"):
+        if f'"{api}"' in code:
+            request.getfixturevalue(api)
     assert "assert" in code, "an example should show what it gives"
     exec(compile(code, page.name, "exec"), {})
 

@@ -84,7 +84,7 @@ def test_a_group_binds_no_more_buffers_than_the_device_allows(rng, gpu, monkeypa
         return reduce(lw.add, arrays)
 
     inputs = list(small_integers(rng, (5, 9)))
-    for limit, count in (6, 1), (4, 2):
+    for limit, count in [(6, 1)] * (gpu.max_buffers >= 6) + [(4, 2)]:
         monkeypatch.setattr(gpu, "max_buffers", limit)
         plan = lw.configure(total, *inputs, device=gpu.id)
         assert launches(plan) == count

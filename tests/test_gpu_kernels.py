@@ -148,7 +148,9 @@ def test_oclgrind_would_find_a_missing_barrier(under_oclgrind):
 @pytest.mark.kernel_tools
 @pytest.mark.only_on("gles")
 def test_the_tours_reach_every_kernel_and_are_right_as_glsl(gpu, programs, monkeypatch, dtype):
-    monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(has_device_fence=dtype == "float32"))
+    # As a GPU that would like larger groups than the minimum, and has a fence or not.
+    greedy = gpu.vendor._replace(group=256, growth=4, has_device_fence=dtype == "float32")
+    monkeypatch.setattr(gpu, "vendor", greedy)
     check_tour(gpu.id, dtype)
     check_fused_tour(gpu.id) if dtype == "float32" else check_typed_tour(gpu.id)
     others = {"average" if dtype == "float32" else "transpose"}

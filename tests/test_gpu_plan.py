@@ -61,11 +61,11 @@ def test_inputs_and_out_may_have_other_strides_than_the_examples(gpu_id, rng, ar
             assert bits(np.asarray(each_out)) == bits(expected)
 
 
-@pytest.mark.parametrize("place", ["cpu", "opencl"])
+@pytest.mark.parametrize("place", ["cpu", "gpu"])
 def test_constants_are_copied_at_configure(gpu_id, rng, place):
     x, call = normal(rng, SHAPE), batch_norm_call(rng, 3, activation="relu")
     mean, var = call.args
-    own_mean, own_var = mean.copy(), lw.to_device(var, place)
+    own_mean, own_var = mean.copy(), lw.to_device(var, gpu_id if place == "gpu" else place)
     plan = lw.configure(Call("batch_norm", own_mean, own_var, **call.options), x, device=gpu_id)
     own_mean[:] = np.nan
     lw.activate(own_var, "silu", out=own_var)

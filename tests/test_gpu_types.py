@@ -58,6 +58,7 @@ def test_float64_arithmetic_is_refused_without_it(driver):
         (Call("sum", dtype="float64"), "float32"),
         (Call("mean"), "uint8"),
         (Call("avg_pool", 2), "int32"),
+        (Call("l2_pool", 2), "uint64"),
         (Call("add", 1), "float64"),
         (Call("divide", 3), "uint8"),
         (Call("softmax"), "float64"),
@@ -94,15 +95,15 @@ def test_an_embedded_device_may_lack_64_bit_integers(driver):
     driver.describe(profile="EMBEDDED_PROFILE", extensions="")
     for call, dtype in [
         (Call("max"), "int64"),
-        (Call("sum"), "int32"),
-        (Call("prod"), "uint8"),
-        (Call("astype", "int64"), "float32"),
-        (Call("add", 1), "int64"),
+        (Call("sum"), "uint64"),
     ]:
         assert_refused(call, dtype, f"{call.name}: .*64-bit integers.*opencl:0")
     with forbidding("long", "long4", "ulong", "ulong2", "ulong4"):
         for call, dtype in [
             (Typed("sum"), "int8"),
+            (Typed("sum"), "int32"),
+            (Typed("prod"), "uint8"),
+            (Typed("astype", "int64"), "float32"),
             (Typed("argmax"), "float32"),
             (Typed("avg_pool", 2), "uint8"),
             (Typed("pad", 1), "int64"),

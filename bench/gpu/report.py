@@ -13,7 +13,7 @@ from ..results import FLOOR, Result, by_family, by_length, modes_for
 from .arena import Arena
 from .floor import Floor
 
-NOT_A_GPU = "These are not GPU timings: this OpenCL device is the CPU."
+NOT_A_GPU = "These are not GPU timings: this device is the CPU."
 
 # What lanewise is compared with: each one's column, and the title of its summary.
 _BASELINES = {
@@ -40,7 +40,8 @@ def describe_setup(arena: Arena) -> dict[str, Any]:
 
 def title(setup: Mapping[str, Any]) -> str:
     device = setup["device"]
-    text = "{id}: {name}; {compute_units} compute units; driver {driver}".format(**device)
+    units = "{compute_units} compute units; " if device["compute_units"] else ""
+    text = ("{id}: {name}; " + units + "driver {driver}").format(**device)
     text += "; tuned" if setup["tune"] else ""
     return f"{text}\n{NOT_A_GPU}" if device["kind"] == "cpu" else text
 

@@ -1,4 +1,4 @@
-"""Fast reductions, normalization and pooling for NumPy arrays, on NEON, x86 and OpenCL."""
+"""Fast reductions, normalization and pooling for NumPy arrays, on NEON, x86 and GPUs."""
 
 from lanewise.backends.cpu.target import cpu_target
 from lanewise.backends.cpu.threads import get_num_threads, set_num_threads
