@@ -32,8 +32,8 @@ _COUNTED = (*FUNCTIONS, "blocking transfers", "unpinned transfers")
 class Driver:
     """The mock's controls. It starts with one device, which is described as the real one is."""
 
-    def __init__(self):
-        self.path = os.environ["LANEWISE_OPENCL_LIBRARY"]
+    def __init__(self, path=None):
+        self.path = path or os.environ["LANEWISE_OPENCL_LIBRARY"]
         self._library = ctypes.CDLL(self.path)
         self._library.mock_number.restype = ctypes.POINTER(ctypes.c_int64)
 

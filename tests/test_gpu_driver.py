@@ -72,7 +72,7 @@ def test_with_no_driver_the_cpu_works_and_the_error_says_what_to_install(
         import numpy as np
         import lanewise as lw
         x = np.ones(8, np.float32)
-        print(*[device.id for device in lw.devices()], lw.sum(x))
+        print(*[device.id for device in lw.devices() if device.id != "gles"], lw.sum(x))
         print(bool(lw.validate(lw.sum, x, device="opencl")))
         try:
             lw.to_device(x, "opencl")
