@@ -23,5 +23,9 @@ KERNEL(INPUT(x) INPUT(axes) OUTPUT(y)
 #define COUNT(i) to_lane(overlap(START(i), window.x, stride.w, windows.w))
     counts *= make_lane4(COUNT(0), COUNT(1), COUNT(2), COUNT(3));
   }
+#if HAS_WIDE_TOTALS
+  STORE_RUN(y, item, rounded_quotient_of_words(ON_LOAD(totals, e, steady), lane(counts, e)))
+#else
   STORE_RUN(y, item, rounded_quotient(lane_at(totals, e, steady), lane(counts, e)))
+#endif
 }

@@ -75,9 +75,7 @@ State leaf(Lane v, Index position) {
 State merge(State a, State b) { return FOLD == PRODUCT ? multiply_words(a, b) : add_words(a, b); }
 Result finish(State s, Count divisor, bool takes_root) {
 #if ROUNDS
-  // What an even guess leaves fits a word, and has the same ties.
-  int guess = 2 * to_int(rint(real_of_words(s, true) / to_real(2 * max(divisor, 1))));
-  return guess + rounded_quotient(to_int(s.x - to_uint(guess) * to_uint(divisor)), divisor);
+  return rounded_quotient_of_words(s, divisor);
 #elif RESULT_IS_REAL
   return mean_of(real_of_words(s, true), divisor, takes_root);
 #else

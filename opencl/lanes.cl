@@ -87,4 +87,12 @@ Lane rounded_quotient(Lane total, Lane count) {
   if (rest + (whole & 1) > count - rest) ++whole;
   return total < 0 ? -whole : whole;
 }
+
+#if HAS_WIDE_TOTALS
+// The same, for a mean of codes. What an even guess leaves fits a word, and has the same ties.
+int rounded_quotient_of_words(uint2 total, int count) {
+  int guess = 2 * to_int(rint(real_of_words(total, true) / to_real(2 * max(count, 1))));
+  return guess + rounded_quotient(to_int(total.x - to_uint(guess) * to_uint(count)), count);
+}
+#endif
 #endif

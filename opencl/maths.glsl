@@ -1,5 +1,5 @@
-// Functions that OpenCL C has to a few units in the last place. GLSL's own lose digits: exp for
-// large arguments, log near one, and sin and cos outside one turn.
+// GLSL's own functions lose digits: exp for large arguments, log near one, and sin and cos outside
+// one turn. These are within 1e-6, which is relative for the first two and absolute for the others.
 
 // The first part has few enough digits that its product with an exponent is exact.
 #define LN_2_HIGH 0.693145752f

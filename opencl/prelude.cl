@@ -104,6 +104,7 @@ typedef uint Unsigned;
 #define as_written(v) (v)          // Not merged with the arithmetic that takes it.
 #define inverse_root rsqrt
 #define product_error(a, b, product) fma(a, b, -(product))
+#define quick_product_error(a, b, product) ((a) * (b) - (product))  // An fma where that is cheap.
 
 // A product that is rounded before it is added to. NVIDIA's compiler would join the two.
 #if NVIDIA_GENERATION > 0 && USES_DOUBLE

@@ -101,6 +101,7 @@ int place_of(uint turn, uint each) {
 #define NOT_A_NUMBER as_float(0x7fc00000u)
 #define fabs abs
 #define rint roundEven
+#define quick_product_error product_error
 #define inverse_root inversesqrt
 #define unpack_halves unpackHalf2x16
 

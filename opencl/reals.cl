@@ -52,13 +52,13 @@ Real min_or_nan(Real a, Real b) { return a < b || is_nan(a) ? a : b; }
 float quotient(float a, float b) {
   float inverse = rough_inverse(b);
   float rough = a * inverse;
-  float fine = rough - product_error(rough, b, a) * inverse;
+  float fine = rough - quick_product_error(rough, b, a) * inverse;
   return is_nan(fine) ? rough : fine;
 }
 
 float root(float v) {
   float rough = sqrt(v);
-  float fine = rough - product_error(rough, rough, v) * (0.5f * rough_inverse(rough));
+  float fine = rough - quick_product_error(rough, rough, v) * (0.5f * rough_inverse(rough));
   return fabs(fine) < INFINITE ? fine : rough;
 }
 #endif

@@ -54,6 +54,27 @@ def test_a_rounded_mean_of_a_total_past_32_bits_keeps_its_ties(rng, gles):
     means = lw.mean(lw.to_device(lw.quantized(codes, 0.5), gles), 0)
     assert lw.to_device(means, "cpu").codes.tolist() == [32766, -32766, 32001, 7]
     check_on(gles, Typed("avg_pool", "global"), quantized_sample(rng, (300, 300), "int16"))
+    high = lw.quantized(rng.integers(30_000, 32_768, (230, 250), np.int16), 0.5, -32_000)
+    check_on(gles, Typed("avg_pool", 200, 20, 5, exclude_padding=True), high)
+
+
+def test_what_would_count_past_31_bits_is_refused(gles):
+    far = 1 << 29
+    for call, shape in [
+        (Call("max_pool", (1, 3), 1, [(0, 0), (far, far)], dilation=(1, far)), (8, 8)),
+        (Call("pad", 1, "reflect"), (900_000_000,)),
+    ]:
+        status = lw.validate(call, lw.TensorInfo(shape, "uint8"), device=gles)
+        assert "no 64-bit integers" in status.message
+
+
+@pytest.mark.large
+def test_a_border_around_a_very_long_axis(gles):
+    x = np.zeros(360_000_001, np.uint8)
+    x[[0, 1, 200_000_000, -2, -1]] = 1, 2, 3, 4, 5
+    y = lw.pad(lw.to_device(x, gles), (1, 2), "wrap").numpy()
+    assert (y[:3].tolist(), y[-4:].tolist()) == ([5, 1, 2], [4, 5, 1, 2])
+    assert (y[200_000_001], np.count_nonzero(y)) == (3, 8)
 
 
 @pytest.mark.parametrize("dtype", ["int64", "uint64"])

@@ -144,6 +144,12 @@ def test_extremes_beside_their_indices(numbers):
 
 
 @strictly
+def test_padding_an_empty_array_with_long_rows(numbers):
+    numbers["binding"] = SMALL_BINDING
+    check_on("gles", Call("pad", ((0, 1), (0, 0)), value=7), np.zeros((0, 9000), np.float32))
+
+
+@strictly
 def test_a_window_that_no_binding_holds_is_refused(numbers):
     numbers["binding"] = SMALL_BINDING
     call = Call("max_pool", 60, return_indices=True)

@@ -224,10 +224,10 @@ def validate(
     try:
         graph, examples, gpu = _trace(function, inputs, device)
         if gpu:
-            from lanewise.backends.gpu.support import may_lack_scratch, require_support
+            from lanewise.backends.gpu.support import may_pass_a_limit, require_support
 
             require_support(graph, gpu)
-            if may_lack_scratch(graph, gpu):
+            if may_pass_a_limit(graph, gpu):
                 _GpuSchedules(graph, examples, gpu, False)
     except Exception as error:
         return Status(error)

@@ -55,10 +55,9 @@ class GlesDevice : public Device {
   }
 
   void submit(std::span<const LaunchPtr> launches, std::span<const Memory> slots) override {
-    worker_->post([this, launches = std::vector(launches.begin(), launches.end()),
+    worker_->post([launches = std::vector(launches.begin(), launches.end()),
                    slots = std::vector(slots.begin(), slots.end())] {
       for (const LaunchPtr& launch : launches) static_cast<Dispatch&>(*launch).run(slots);
-      gl_.check("glDispatchCompute");
     });
   }
 

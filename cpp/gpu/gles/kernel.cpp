@@ -117,6 +117,7 @@ void Dispatch::run(std::span<const Memory> slots) {
   // Groups that one axis cannot hold go in rows, and the kernel drops those that fill the last.
   const Index rows = ceil_div(groups_, context.max_groups_across);
   if (rows > 0) gl.DispatchCompute(ceil_div(groups_, rows), rows, 1);
+  gl.check("glDispatchCompute");
 }
 
 }  // namespace lanewise::gpu::gl

@@ -1,6 +1,7 @@
 """Finds the devices of OpenCL and of OpenGL ES, the first time that one is asked for."""
 
 import atexit
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -45,7 +46,8 @@ def _finish_at_exit(natives: list[_native.Gpu]) -> None:
     # A driver's threads must not be at work while its static destructors run.
     if not _native.is_forked():
         for native in natives:
-            native.finish()
+            with contextlib.suppress(RuntimeError):  # Nobody is left to read a failed result.
+                native.finish()
 
 
 class _Found(NamedTuple):

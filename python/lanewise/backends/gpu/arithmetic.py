@@ -165,6 +165,8 @@ def arithmetic_for(device: _native.Properties, form: forms.Form, x: View, y: Vie
     """A kernel has one type of Real, so spliced work in float64 makes all of its floats that."""
     chosen = _unspliced(device, form, x, y)
     if chosen.needs_int64 and not device.has_int64 and x.itemsize < INT64.itemsize:
-        chosen = chosen._replace(lane=_holding(x, y).lane, has_wide_totals=True)
+        lane = _holding(x, y).lane
+        result = lane if chosen.rounds else chosen.result
+        chosen = Arithmetic(x, y, lane, result, has_wide_totals=True)
     lane, result = (chosen.real if is_float(t) else t for t in (chosen.lane, chosen.result))
     return chosen._replace(lane=lane, result=result)

@@ -28,6 +28,10 @@ _ROW_ALIGNMENT = 8  # Elements.
 _FIRST_PART = 1 << 30
 
 
+class LimitError(Exception):
+    """Some work is too large for the device, however it is cut."""
+
+
 class Tuning(NamedTuple):
     """The shape of a node's work groups, as powers of two times the defaults."""
 
@@ -116,6 +120,11 @@ class Builder:
     def reach(self, *counts: int) -> None:
         """Makes the node's later kernels able to count this far."""
         self.is_long |= max(counts) >= LONG_INDEX_FROM
+        if self.is_long and not self.gpu.properties.has_int64:
+            raise LimitError(
+                f"this counts to {max(counts):,}, and {self.gpu.id} has no 64-bit integers to pass "
+                "2**30; work in smaller parts, or use the CPU"
+            )
 
     def _keep(self, buffer: _native.Buffer, shape: Shape, dtype: DType, strides: Shape) -> View:
         self._constants.append(buffer)

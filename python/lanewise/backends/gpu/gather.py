@@ -16,6 +16,7 @@ from lanewise.graph import forms
 ITEM_BYTES = 32
 MAX_UNITS = 16  # Each takes registers, however small it is.
 LONG_AXIS = 4  # Times the depth.
+_CLAMPED = ("constant", "edge")  # The borders that do not repeat x.
 
 
 class _Axis(NamedTuple):
@@ -33,7 +34,7 @@ class _Axis(NamedTuple):
     def sources(self, mode: str) -> tuple[int, int]:
         """Two cells of x, between which are all that y shows."""
         n, ends = self.x_extent, (-self.before, self.extent - 1 - self.before)
-        if mode not in ("constant", "edge") and not (ends[0] >= 0 and ends[1] < n):
+        if mode not in _CLAMPED and not (ends[0] >= 0 and ends[1] < n):
             run = max(n - (mode == "reflect"), 1)
             (turn, first), (last_turn, last) = [divmod(cell, run) for cell in ends]
             is_backwards = mode != "wrap" and turn % 2
@@ -91,7 +92,14 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         others += [stride for axis in axes[1:] for stride in (axis.x_stride, axis.y_stride)]
         unit = max(math.gcd(run // y.shape[0] if has_batch else run, *others), unit)
         axes[0] = _Axis(run // unit, run // unit, 0, unit, unit, False)
-    builder.reach(*[axis.extent + 2 * axis.x_extent for axis in axes], 0)
+    if (
+        form.mode not in _CLAMPED
+    ):  # A cell plus its phase may use the bit that an index has to spare.
+        builder.reach(*[(a.extent + a.period(form.mode)) // 2 for a in axes if a.is_padded], 0)
+
+    if not x.nbytes:  # Its strides lead nowhere.
+        x = View((x.operand[0], 0, x.dtype), (), ())
+        axes = [axis._replace(x_stride=0) for axis in axes]
 
     room = builder.gpu.max_binding - builder.gpu.properties.binding_alignment
     boxes = [_Box(axes or [_Axis(1, 1, 0, 0, 0, False)], y.operand[1])]

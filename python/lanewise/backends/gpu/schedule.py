@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 from lanewise.backends.gpu import gather, map, reduce, scatter, window
 from lanewise.backends.gpu.axes import size_of
-from lanewise.backends.gpu.builder import Builder, Tuning
+from lanewise.backends.gpu.builder import Builder, LimitError, Tuning
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.fusion import Fused
 from lanewise.backends.gpu.groups import HOSTS
-from lanewise.backends.gpu.slices import UnsliceableError
 from lanewise.backends.gpu.terms import Outcome, Read, Spliced, Term, plain_or_spliced, rewritten
 from lanewise.backends.placement import Placed, result_order
 from lanewise.backends.views import View
@@ -113,7 +112,7 @@ def schedule_node(builder: Builder, placed: Placed, tuning: Tuning) -> list[str]
         try:
             with builder.scope():
                 _schedule(builder, placed)
-        except UnsliceableError as error:
+        except LimitError as error:
             raise ValueError(f"{placed.node.name}: {error}") from None
     limit = builder.gpu.properties.max_allocation
     if (nbytes := max(builder.scratch_bytes, default=0)) > limit:

@@ -12,7 +12,7 @@ from itertools import product
 
 from lanewise.arguments import Shape
 from lanewise.backends.gpu.axes import RUN_BYTES, bounds_of
-from lanewise.backends.gpu.builder import Builder
+from lanewise.backends.gpu.builder import Builder, LimitError
 from lanewise.backends.gpu.device import floor_power_of_two
 from lanewise.backends.gpu.gather import move
 from lanewise.backends.gpu.terms import (
@@ -30,10 +30,6 @@ from lanewise.backends.views import View, ceil_div, dense_strides
 from lanewise.dtypes import UINT8
 
 type Box = tuple[range, ...]
-
-
-class UnsliceableError(Exception):
-    """Even the least part of some work is too large."""
 
 
 def _in_memory(y: View) -> View:
@@ -91,7 +87,7 @@ def box_shape(
         box[axis] = most or min(shape[axis], 1)
         if most:
             return tuple(box)
-    raise UnsliceableError(
+    raise LimitError(
         f"the least that it can work on at once takes {cost(tuple(box)):,} bytes, and "
         f"{builder.gpu.id} lets a kernel reach {room:,}; use smaller windows, or the CPU"
     )

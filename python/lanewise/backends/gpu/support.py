@@ -32,9 +32,12 @@ def _needs(node: Node, gpu: Gpu, inputs: list[View], y: View) -> tuple[bool, boo
     if isinstance(form, forms.Reduce) and others:  # It folds what its table makes of x.
         x = View(others[0].operand, x.shape, ())
     arithmetic = arithmetic_for(gpu.properties, form, x, y)
-    # A rounded mean over several axes keeps its totals in memory, for the next pass to load.
-    keeps_totals = isinstance(form, forms.Window) and len(form.axes) > 1 and not is_global(form, x)
-    loads_int64 = keeps_totals and arithmetic.rounds and arithmetic.has_wide_totals
+    loads_int64 = False
+    if isinstance(form, forms.Window) and arithmetic.rounds and not is_global(form, x):
+        # Its passes keep their totals in memory, and only the last one's may be two words.
+        earlier = sorted(form.axes, key=lambda window: window.size)[1:]
+        passes = arithmetic_for(gpu.properties, form._replace(axes=tuple(earlier)), x, y)
+        loads_int64 = passes.has_wide_totals
     return arithmetic.real == FLOAT64, arithmetic.needs_int64 or loads_int64
 
 
@@ -84,9 +87,13 @@ def require_support(graph: Graph, gpu: Gpu) -> None:
                 )
 
 
-def may_lack_scratch(graph: Graph, gpu: Gpu) -> bool:
-    """Whether some array is so near the device's limit that only scheduling tells if it fits."""
-    shapes = [each.shape for each in graph.inputs if each is not None]
-    shapes += [shape for node in graph.nodes for shape, _ in node.results]
-    largest = max([math.prod(shape) for shape in shapes])
+def may_pass_a_limit(graph: Graph, gpu: Gpu) -> bool:
+    """Whether some array or window is so large that only scheduling tells if it fits."""
+    shapes = []
+    for node in graph.nodes:
+        shapes += [shape for shape, _ in node.results]
+        shapes += [each.shape for each in node.inputs if each is not None]
+        if isinstance(node.form, forms.Window):
+            shapes += [(each.before + each.span + each.step,) for each in node.form.axes]
+    largest = max([math.prod(shape) for shape in shapes], default=0)
     return largest * MAX_SCRATCH_PER_ELEMENT > gpu.properties.max_binding

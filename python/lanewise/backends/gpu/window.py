@@ -20,7 +20,7 @@ from lanewise.backends.gpu.teams import MIN_CUT_STEPS, Lines
 from lanewise.backends.gpu.values import divisor
 from lanewise.backends.gpu.window_axes import Axis, axes_of, boxes_of_taps, is_global, parts_of
 from lanewise.backends.views import View, ceil_div, dense_strides
-from lanewise.dtypes import FLOAT32, INT64, is_whole, limits
+from lanewise.dtypes import FLOAT32, INT32, INT64, is_whole, limits
 from lanewise.graph import forms
 from lanewise.graph.forms import WindowAxis
 
@@ -285,7 +285,7 @@ def _long_windows(
 ) -> None:
     """Along one axis, as the lines of a reduction."""
     place, axes = form.axes[0].axis, axes_of(form, x, y)
-    scratch_bytes = axes[0].size // MIN_CUT_STEPS * _STATE.itemsize
+    scratch_bytes = min(axes[0].size, axes[0].extent) // MIN_CUT_STEPS * _STATE.itemsize
     for (axis,), (source, target) in parts_of(builder, form, axes, x, [y], scratch_bytes):
         outer, inner = around(source.shape, order, [place])
         lines = Lines(outer * axis.outputs, min(axis.size, axis.extent), inner)
@@ -310,7 +310,9 @@ def _average(builder: Builder, form: forms.Window, axes: list[Axis], totals: Vie
             divisor(axis.outputs, builder.is_long, axis.high),
             (axis.size, axis.step, axis.before, 0),
         ]
-    arithmetic = Arithmetic(totals, y, totals.dtype, totals.dtype)
+    in_words = totals.dtype == INT64 and not builder.gpu.properties.has_int64
+    lane = INT32 if in_words else totals.dtype
+    arithmetic = Arithmetic(totals, y, lane, lane, in_words)
     kernel = builder.kernel("average", arithmetic, splices=Splices(totals, y, Access(4)))
     fours = ceil_div(size_of(y), 4)
     builder.launch(
@@ -337,7 +339,8 @@ def _axis_by_axis(builder: Builder, form: forms.Window, x: View, y: View) -> Non
         is_last, target = window is windows[-1], y
         if keeps_totals or not is_last:
             shape = [y.shape[i] if i == window.axis else n for i, n in enumerate(source.shape)]
-            target = builder.temporary(tuple(shape), between, order)
+            is_wide = is_last and arithmetic.has_wide_totals
+            target = builder.temporary(tuple(shape), INT64 if is_wide else between, order)
         single = form._replace(fold=fold, axes=(window,))
         takes_root = is_last and form.fold == "sum_squares"
         if window.size > MAX_SPAN and window.dilation == 1:
