@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from typed import Typed, integers, quantized_sample
 
 import lanewise as lw
+from lanewise.backends.device import find_gpu
 
 
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
@@ -31,6 +32,15 @@ def test_large_unrolled_windows(rng, gles):
     call = Call("max_pool", (32, 16, 16), 2, layout="DHW", return_indices=True)
     check_on(gles, call, np.arange(34 * 20 * 20, dtype=np.float32).reshape(34, 20, 20))
     check_on(gles, Call("avg_pool", (16, 8), (7, 32)), small_integers(rng, (99, 128)))
+
+
+def test_groups_may_take_their_places_in_any_order(rng, gles, monkeypatch):
+    gpu = find_gpu("tests", gles)
+    monkeypatch.setattr(gpu, "vendor", gpu.vendor._replace(streams=7, has_device_fence=True))
+    x = small_integers(rng, (3, 20_011))
+    plan = lw.configure(lambda x: (x + 1, lw.sum(x, 1)), x, device=gles)
+    for result, expected in zip(plan.run(x), (x + 1, x.sum(1)), strict=True):
+        assert_array_equal(result, expected)
 
 
 def test_totals_that_pass_32_bits(rng, gles):

@@ -15,7 +15,7 @@ from typed import FLOATS, WHOLE, Typed, quantized_sample
 
 import lanewise as lw
 from lanewise.backends.device import find_gpu
-from lanewise.backends.gpu import builder, lines, sources, window
+from lanewise.backends.gpu import builder, lines, sources, window_pass
 from lanewise.dispatch import CACHE
 
 TESTS = Path(__file__).parent
@@ -195,7 +195,7 @@ def test_kernels_that_count_in_64_bits(gpu, programs, monkeypatch):
 
 
 def test_random_windows_that_are_compiled_in(rng, gpu, programs, monkeypatch):
-    monkeypatch.setattr(window, "MIN_FIXED_ELEMENTS", 0)
+    monkeypatch.setattr(window_pass, "MIN_FIXED_ELEMENTS", 0)
     for _ in range(40):
         layout = pick(rng, ["NCHW", "NCHW", "NHWC", "NCW", "NWC", "NCDHW"])
         rank = len(layout) - 2

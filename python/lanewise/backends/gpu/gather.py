@@ -92,24 +92,27 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         others += [stride for axis in axes[1:] for stride in (axis.x_stride, axis.y_stride)]
         unit = max(math.gcd(run // y.shape[0] if has_batch else run, *others), unit)
         axes[0] = _Axis(run // unit, run // unit, 0, unit, unit, False)
-    if (
-        form.mode not in _CLAMPED
-    ):  # A cell plus its phase may use the bit that an index has to spare.
+    if form.mode not in _CLAMPED:
+        # A cell plus its phase may use the bit that an index has to spare.
         builder.reach(*[(a.extent + a.period(form.mode)) // 2 for a in axes if a.is_padded], 0)
 
     if not x.nbytes:  # Its strides lead nowhere.
         x = View((x.operand[0], 0, x.dtype), (), ())
         axes = [axis._replace(x_stride=0) for axis in axes]
+    for source, target, box in _boxes(builder, x, y, axes, unit, form.mode):
+        _launch(builder, source, target, box, unit, form, note)
 
+
+def _boxes(
+    builder: Builder, x: View, y: View, axes: list[_Axis], unit: int, mode: str
+) -> Iterator[tuple[View, View, list[_Axis]]]:
+    """Halves y until a kernel reaches both arrays. Gives their starts, and each part's axes."""
     room = builder.gpu.max_binding - builder.gpu.properties.binding_alignment
     boxes = [_Box(axes or [_Axis(1, 1, 0, 0, 0, False)], y.operand[1])]
     while boxes:
         axes, y_start = box = boxes.pop()
-        x_legs = [
-            (a * axis.x_stride, b * axis.x_stride)
-            for axis in axes
-            for a, b in [axis.sources(form.mode)]
-        ]
+        sources = [(axis.sources(mode), axis.x_stride) for axis in axes]
+        x_legs = [(first * stride, last * stride) for (first, last), stride in sources]
         y_legs = [(0, (axis.extent - 1) * axis.y_stride) for axis in axes]
         x_span, y_span = span_of(x.operand[1], unit, x_legs), span_of(y_start, unit, y_legs)
         size, legs = max((x_span[1] - x_span[0], x_legs), (y_span[1] - y_span[0], y_legs))
@@ -120,7 +123,7 @@ def _gather(builder: Builder, x: View, y: View, form: forms.Pad, note: str) -> N
         y_slot, y_origin = builder.reaching(y.operand[0], *y_span)
         source = View((x_slot, x.operand[1] - x_origin, x.dtype), (), ())
         target = View((y_slot, y_start - y_origin, y.dtype), (), ())
-        _launch(builder, source, target, axes, unit, form, note)
+        yield source, target, axes
 
 
 def _launch(

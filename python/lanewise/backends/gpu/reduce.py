@@ -1,4 +1,4 @@
-"""Schedules reductions and L2 normalization, as folds of lines."""
+"""Schedules reductions and normalizers, as folds of lines."""
 
 import math
 from typing import Any
@@ -22,27 +22,26 @@ from lanewise.graph import forms
 FAINT_EPSILON = 2.0**-60
 
 
-def _fold(builder: Builder, job: Job, **arguments: Any) -> None:
-    def rescale(job: Job, table: View) -> tuple[Term, View]:
-        return map.rescaling(job.normalizer, job.x, job.y, table, job.axes[0])
+def _rescaling(job: Job, table: View) -> tuple[Term, View]:
+    return map.rescaling(job.normalizer, job.x, job.y, table, job.axes[0])
 
+
+def _fold(builder: Builder, job: Job, **arguments: Any) -> None:
     def fold_whole(job: Job) -> None:
         stages, typical = stages_of(job.x, job)
         folder = Folder(builder, job._replace(typical=typical), **arguments)
         if table := folder.fold(stages):
-            map.compute(builder, *rescale(job, table), "scale")
-        elif (
-            job.normalizes and folder.may_give_factors()
-        ):  # So that a new batch size finds it built.
+            map.compute(builder, *_rescaling(job, table), "scale")
+        elif job.normalizes and folder.may_give_factors():
+            # So that a new batch size finds it built.
             lines = size_of(job.x) // job.x.shape[job.axes[0]]
-            map.map_kernel(
-                builder, *rescale(job, builder.table(job.factors, lines, job.arithmetic.lane))
-            )
+            table = builder.table(job.factors, lines, job.arithmetic.lane)
+            map.map_kernel(builder, *_rescaling(job, table))
 
     if builder.gpu.max_binding == math.inf or not (sliced := SlicedFold(builder, job)).is_needed():
         fold_whole(job)
     elif table := sliced.run(fold_whole, **arguments):
-        map.compute(builder, *rescale(job, table), "scale")
+        map.compute(builder, *_rescaling(job, table), "scale")
 
 
 def reduce(

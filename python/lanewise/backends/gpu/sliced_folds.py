@@ -90,10 +90,9 @@ class SlicedFold:
         """`fold` does a job that is within reach. Lines to normalize that are cut give a table."""
         builder, job, box = self._builder, self._job, self._box_shape()
         if math.prod(self._counts(box)) == 1:
-            for each in slices.boxes_of(job.x.shape, box):
-                with slices.sliced(
-                    builder, job.x, each, self._results, self._in_results(each)
-                ) as views:
+            for x_box in slices.boxes_of(job.x.shape, box):
+                y_box = self._in_results(x_box)
+                with slices.sliced(builder, job.x, x_box, self._results, y_box) as views:
                     fold(_on(job, *views))
             return None
 
@@ -109,6 +108,7 @@ class SlicedFold:
     def _fold_parts(
         self, lines: Box, box: Shape, shape: Shape, table: View | None, arguments: dict[str, Any]
     ) -> None:
+        """For some `lines`, of all that make up `shape`."""
         builder, job, counts = self._builder, self._job, self._counts(box)
         inner = math.prod(map(len, lines))
         states = builder.temporary((math.prod(counts), inner), job.state)
@@ -136,14 +136,11 @@ class SlicedFold:
             with slices.sliced(builder, x, (), self._results, self._in_results(lines)) as views:
                 Folder(builder, _on(job, *views), **arguments).fold(stages, states)
             return
-        factors = Folder(builder, _on(job, x, _unused(job.y, states)), **arguments).fold(
-            stages, states
-        )
+        folder = Folder(builder, _on(job, x, _unused(job.y, states)), **arguments)
+        factors = folder.fold(stages, states)
         assert factors is not None
-        factors = self._by_axes(factors, tuple(map(len, lines)))
-        move(
-            builder, factors, slices.cut(self._by_axes(table, shape), (range(job.factors), *lines))
-        )
+        place = slices.cut(self._by_axes(table, shape), (range(job.factors), *lines))
+        move(builder, self._by_axes(factors, place.shape[1:]), place)
 
     def _by_axes(self, table: View, shape: Shape) -> View:
         strides = dense_strides(shape, table.dtype, self._order)
