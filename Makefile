@@ -26,10 +26,10 @@ test-gpu: .venv/installed ## Test on OpenCL and OpenGL ES
 	$(PYTEST) --glslang -m "gpu and not kernel_tools"
 
 test-gpu-kernels: .venv/installed ## Run the GPU kernels under Oclgrind
-	$(PYTEST) --targets opencl -m kernel_tools
+	$(PYTEST) --targets=opencl -m kernel_tools
 
 test-gles-minimums: .venv/installed ## Test on a device with only what OpenGL ES 3.1 promises
-	$(PYTEST) --targets gles --gles-minimums --glslang -m "gpu and not process"
+	$(PYTEST) --targets=gles --gles-minimums --glslang -m "gpu and not process"
 
 test-arm: .venv/installed ## Test NEON under qemu
 	tools/emulate aarch64 cortex-a53 -m pytest --targets neon $(KERNEL_TESTS) $(PYTEST_FLAGS)
