@@ -39,8 +39,9 @@ test-x86: .venv/installed ## Test under qemu on CPUs without AVX and without AVX
 	tools/emulate x86_64 Nehalem -m pytest --targets portable $(SAMPLE) $(KERNEL_TESTS) $(PYTEST_FLAGS)
 	tools/emulate x86_64 Haswell -m pytest --targets avx2 $(SAMPLE) $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
+# llvmpipe is slow to build kernels there, so OpenGL ES has only the tests of plans and transfers.
 test-sanitized: .venv/installed ## Test under AddressSanitizer and UBSan
-	tools/sanitize $(KERNEL_TESTS) $(PYTEST_FLAGS)
+	tools/sanitize -k "not gles or test_gpu_plan or round_trip" $(KERNEL_TESTS) $(PYTEST_FLAGS)
 
 test-latest: ## Test a plain `pip install` on the latest Python
 	$(LATEST_PYTHON) -m venv build/latest

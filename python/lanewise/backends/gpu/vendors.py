@@ -18,8 +18,8 @@ class Vendor(NamedTuple):
     # GLSL promises none of these: fma rounds once, packing halves rounds to the nearest, and NaN
     # is neither less nor greater.
     follows_ieee: bool = False
-    # The places in an array where groups work at once, in GLSL. Past 512 MiB, NVIDIA's driver
-    # leaves the GPU waiting at each new page, and with one place nothing else goes on meanwhile.
+    # The places in an array where groups work at once, in GLSL. On an H200, a copy that touches
+    # over 512 MiB runs at half speed from one place, and at nearly full speed from a thousand.
     streams: int = 1
     units: int = 8  # Assumed where the driver does not tell, as OpenGL ES does not.
 
