@@ -20,6 +20,12 @@ def size_of(view: View) -> int:
     return view.nbytes // view.itemsize
 
 
+def distinct(view: View, shape: Shape) -> Shape:
+    """The shape of a part of it, without the repeats of its broadcast axes."""
+    extents = zip(shape, view.strides, strict=True)
+    return tuple([n if stride else min(n, 1) for n, stride in extents])
+
+
 def span_of(start: int, itemsize: int, legs: Iterable[tuple[int, int]]) -> tuple[int, int]:
     """The first byte and the end. Each leg has the offsets of its two ends, in either order."""
     legs = list(legs)

@@ -8,10 +8,9 @@ import numpy as np
 
 from lanewise import _native
 from lanewise.arguments import Array
+from lanewise.backends.gpu.axes import RUN_BYTES
 from lanewise.backends.views import ceil_div, dense_copy
 from lanewise.dtypes import native
-
-ALIGNMENT = 32  # The widest load.
 
 
 class Pack(NamedTuple):
@@ -38,7 +37,7 @@ class Constants:
         memory, offsets = parts[0], [0]
         if len(parts) > 1:
             for part in parts[:-1]:
-                offsets.append(offsets[-1] + ceil_div(part.nbytes, ALIGNMENT) * ALIGNMENT)
+                offsets.append(offsets[-1] + ceil_div(part.nbytes, RUN_BYTES) * RUN_BYTES)
             memory = np.zeros(offsets[-1] + parts[-1].nbytes, np.uint8)
             for offset, part in zip(offsets, parts, strict=True):
                 memory[offset : offset + part.nbytes] = part.reshape(-1).view(np.uint8)

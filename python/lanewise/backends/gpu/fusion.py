@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.arguments import Array, Shape
+from lanewise.backends.gpu.axes import distinct
 from lanewise.backends.gpu.device import Gpu
 from lanewise.backends.gpu.flow import Flow, dense_view
 from lanewise.backends.gpu.groups import HOSTS, Group, grouped
@@ -112,8 +113,7 @@ def as_explained(placed: Placed) -> Placed:
     parts: dict[int, list[View]] = {}
     for read in reads_in(*form.loads, form.store):
         view = read.view
-        extents = zip(view.shape, view.strides, strict=True)
-        shape = tuple([n if stride else min(n, 1) for n, stride in extents])
+        shape = distinct(view, view.shape)
         parts.setdefault(view.operand[0], []).append(View(view.operand, shape, view.strides))
     inputs = []
     for slot, views in parts.items():

@@ -160,7 +160,7 @@ def _buffers(group: Group, *terms: Term | None) -> int:
     return len({None if isinstance(each.value, np.ndarray) else each for each in arrays})
 
 
-def _can_be_sliced(group: Group) -> bool:
+def _keeps_axes(group: Group) -> bool:
     """Whether its operands have the axes of its work, and have not gone past a reshape."""
     x = y = group.root.results[0].view
     if group.host and (use := group.host.uses[0]):
@@ -172,16 +172,19 @@ def _can_be_sliced(group: Group) -> bool:
     )
 
 
-def _fits(group: Group, gpu: Gpu) -> bool:
-    terms, host = (*group.loads, group.store), group.host
-    arrays = [*group.arrays, *[each for work in group.members for each in work.results]]
-    is_large = (
-        sum([size_of(each.view) for each in arrays]) * MAX_SCRATCH_PER_ELEMENT > gpu.max_binding
-    )
-    # The scratch of long windows has no such bound.
-    is_large |= gpu.max_binding < math.inf and bool(host and isinstance(host.form, forms.Window))
-    if is_large and not _can_be_sliced(group):
+def _may_be_sliced(group: Group, gpu: Gpu) -> bool:
+    if gpu.max_binding == math.inf:
         return False
+    if group.host and isinstance(group.host.form, forms.Window):
+        return True  # The scratch of long windows is not bounded by their arrays.
+    arrays = [*group.arrays, *[each for work in group.members for each in work.results]]
+    return sum([size_of(each.view) for each in arrays]) * MAX_SCRATCH_PER_ELEMENT > gpu.max_binding
+
+
+def _fits(group: Group, gpu: Gpu) -> bool:
+    if _may_be_sliced(group, gpu) and not _keeps_axes(group):
+        return False
+    terms, host = (*group.loads, group.store), group.host
     buffers = _buffers(group, *terms)
     if host and isinstance(host.form, forms.Window):  # Its last pass may load a temporary.
         buffers = max(buffers, _buffers(group, group.store) + 1)

@@ -130,10 +130,10 @@ def _coefficients(
     """The vectors are dense, and have an element for each column."""
     columns = table.shape[1]
     rows = {name: _as_row(view, columns) for name, view in vectors.items() if view}
-    if slices.is_within_reach(builder, [table, *rows.values()]):
+    views = [table, *rows.values()]
+    if slices.is_within_reach(builder, views):
         _launch_coefficients(builder, job, table, epsilon, rows)
         return
-    views = [table, *rows.values()]
     box = slices.box_shape(builder, table.shape, [1], lambda shape: slices.bytes_in(views, shape))
     for each in slices.boxes_of(table.shape, box):
         with builder.scope(), slices.stored(builder, table, each) as place:

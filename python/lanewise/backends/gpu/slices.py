@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import product
 
 from lanewise.arguments import Shape
-from lanewise.backends.gpu.axes import RUN_BYTES, bounds_of
+from lanewise.backends.gpu.axes import RUN_BYTES, bounds_of, distinct
 from lanewise.backends.gpu.builder import Builder, LimitError
 from lanewise.backends.gpu.device import floor_power_of_two
 from lanewise.backends.gpu.gather import move
@@ -54,15 +54,9 @@ def is_within_reach(builder: Builder, views: Iterable[View], scratch_bytes: int 
     return limit == math.inf or max(scratch_bytes, *[bounds_of(v)[1] for v in views]) <= limit
 
 
-def _distinct(view: View, shape: Shape) -> Shape:
-    return tuple(
-        [n if stride else min(n, 1) for n, stride in zip(shape, view.strides, strict=True)]
-    )
-
-
 def bytes_in(views: Iterable[View], shape: Shape) -> int:
     """What a box of this shape takes of them, if each starts at a whole run."""
-    sizes = [math.prod(_distinct(view, shape)) * view.itemsize for view in views]
+    sizes = [math.prod(distinct(view, shape)) * view.itemsize for view in views]
     return sum([ceil_div(size, RUN_BYTES) * RUN_BYTES for size in sizes])
 
 
@@ -162,7 +156,7 @@ def _reachable(builder: Builder, reads: Sequence[Read]) -> list[View]:
     sizes = [bytes_in([view], view.shape) for view in views]
     slot, packed = builder.temporary((sum(sizes),), UINT8).operand[0], []
     for i, (view, read) in enumerate(zip(views, reads, strict=True)):
-        shape = _distinct(view, view.shape)
+        shape = distinct(view, view.shape)
         strides = dense_strides(shape, view.dtype, read.order)
         place = View((slot, sum(sizes[:i]), view.dtype), shape, strides)
         move(builder, View(view.operand, shape, view.strides), place)
