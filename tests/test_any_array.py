@@ -90,10 +90,10 @@ def test_no_value_raises_a_warning(rng):
 
 
 @pytest.mark.usefixtures("four_threads")
-def test_subnormals_are_flushed_neither_in_a_call_nor_after_it(flushed):
+def test_subnormals_are_flushed_neither_in_a_call_nor_after_it(target):
     # Compared as integers: with flushing on, any subnormal float would equal zero.
     tiny = np.full((40_000, 2), 70_000, np.uint32).view(np.float32)
-    assert (
-        lw.sum(flushed(tiny), 1).view(np.uint32) == 2 * flushed(tiny).view(np.uint32)[0, 0]
-    ).all()
+    totals = lw.sum(tiny, 1).view(np.uint32)
+    # An OpenGL ES driver may flush them in its own arithmetic.
+    assert (totals == 140_000).all() or (target == "gles" and not totals.any())
     assert ((tiny + tiny).view(np.uint32) == 140_000).all()
